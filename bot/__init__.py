@@ -1,0 +1,1 @@
+"""ci-triage: tells infrastructure faults from code failures on a pull request."""
