@@ -126,6 +126,44 @@ class RuleChoices:
     disabled: frozenset[str] = frozenset()
 
 
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A stranger's text within a sentence. It is shown as code, and as a link if it has a URL."""
+
+    text: str
+    url: str | None = None
+
+
+Sentence = tuple[str | Name, ...]  # the plain strings are the bot's own words
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    id: int
+    name: str  # owner/name
+    url: str
+    private: bool
+    default_branch: str
+    installation: int = 0
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Pull:
+    number: int
+    sha: str
+    base: str
+    author: str
+    url: str
+    is_open: bool = True
+    is_fork: bool = False
+    labels: frozenset[str] = frozenset()  # in lower case
+    pushed: datetime | None = None  # known only if the push was heard of
+
+
 class State(StrEnum):
     RUNNING = "running"
     WAITING = "waiting"  # for a person's approval or inspection
@@ -134,26 +172,45 @@ class State(StrEnum):
     SKIPPED = "skipped"  # also neutral, and allowed to fail
 
 
+class Reach(StrEnum):
+    """Which of a run's failed jobs its CI system can rerun with one request."""
+
+    ANY = "any"
+    ONE_OR_ALL = "one-or-all"
+    ALL = "all"
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why a job's evidence could not be read."""
+
+    reason: str  # the bot's own words
+    retries: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Job:
     """One attempt at one job."""
 
-    system: str
-    id: str  # unique within the system, and new for every attempt
+    system: str  # as people call it: "GitHub Actions"
+    id: str  # unique within the repository, and new for every attempt
     name: str
     state: State
     url: str | None = None
     workflow: str = ""
     event: str = ""
     attempt: int = 1
-    run: str = ""  # jobs that are rerun through one request share it; empty if the job can't be rerun from here
+    run: str = ""  # shared by the jobs that one request reruns; empty if the job can't be rerun from here
+    reach: Reach = Reach.ALL
     run_finished: bool = True  # False while a rerun has to wait for the rest of the run
+    rerun_hint: Sentence = ()  # how a person gets a rerun of a job that has no `run`
     copied: bool = False  # repeats the result of an earlier attempt under a new id, without having run again
     host: str | None = None
     started: datetime | None = None
     finished: datetime | None = None
     remark: str | None = None  # shown beside the name: the machine's make, or that the result predates the last push
-    rerun_hint: str | None = None  # how a person gets a rerun of a job that has no `run`
+    quotable: bool = True  # False if nothing from its log may be shown to the repository's readers
+    obstacle: Obstacle | None = None
     handle: Mapping[str, Any] = field(default_factory=dict, compare=False)  # private to the job's system
 
     @property
@@ -164,7 +221,122 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A job with its diagnosis, which every failed job has."""
+    """A job, with its diagnosis if it failed, and what other jobs and the history add to that."""
 
     job: Job
-    diagnosis: Diagnosis | None = None
+    diagnosis: Diagnosis | None = None  # None for a failed job whose log is still being read
+    consequence: bool = False  # it failed only because another job did
+    on_base: bool = False  # the base branch fails in the same way
+    flaky: bool = False
+    held: bool = False  # an automatic retest has to wait
+    notes: tuple[Sentence, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.diagnosis.verdict if self.diagnosis else None
+
+
+class RequestState(StrEnum):
+    NEW = "new"
+    WAITING = "waiting"
+    DONE = "done"
+    EMPTY = "empty"  # there was nothing to rerun
+    UNKNOWN_NAME = "unknown-name"
+    OVER_BUDGET = "over-budget"
+    DENIED = "denied"
+    LAPSED = "lapsed"
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A person's wish for a retest, made with a comment or with a label."""
+
+    id: str
+    actor: str
+    created: datetime
+    scopes: tuple[str, ...] = ("",)  # the argument of each `/retest`
+    sha: str | None = None  # a comment names no commit, so it is bound to the head when it is first handled
+    comment_id: int | None = None
+    label: str | None = None
+    state: RequestState = RequestState.NEW
+    budgeted: bool = False  # made without triage access
+    answered: bool = False
+
+
+AUTOMATIC = "automatic"  # stands for the request of a rerun that nobody asked for
+
+
+class RerunState(StrEnum):
+    SENDING = "sending"
+    DEFERRED = "deferred"  # known not to have started, and to be tried again
+    STARTED = "started"
+    UNCONFIRMED = "unconfirmed"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """The rerun of one job attempt for one request."""
+
+    job_id: str
+    job_key: str
+    run: str
+    request: str
+    created: datetime
+    state: RerunState = RerunState.SENDING
+    repeatable: bool = False  # sending it twice can't start two reruns
+    asked: bool = True  # False if the CI system could not leave the job out
+    reason: str | None = None  # why it was refused or deferred
+
+
+class Section(StrEnum):
+    """The parts of the comment, in order."""
+
+    CODE = "code"
+    UNKNOWN = "unknown"
+    BASE = "base"
+    INFRASTRUCTURE = "infrastructure"
+    CANCELLED = "cancelled"
+    RERUNNING = "rerunning"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The jobs that stopped for one reason."""
+
+    section: Section
+    diagnosis: Diagnosis
+    jobs: tuple[Job, ...]
+    hosts: tuple[str, ...] = ()
+    notes: tuple[Sentence, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """All that the comment says."""
+
+    repository: Repository
+    pull: Pull
+    causes: tuple[Cause, ...] = ()
+    consequences: tuple[Job, ...] = ()
+    unread: tuple[Job, ...] = ()
+    running: tuple[Job, ...] = ()
+    waiting: tuple[Job, ...] = ()
+    passed: tuple[Job, ...] = ()
+    recovered: tuple[Job, ...] = ()  # those of `passed` that failed on an earlier attempt
+    notes: tuple[Sentence, ...] = ()
+
+    def jobs(self, section: Section) -> list[Job]:
+        return [job for cause in self.causes if cause.section is section for job in cause.jobs]
+
+    @property
+    def has_failure(self) -> bool:
+        return any(cause.diagnosis.verdict is not Verdict.CANCELLED for cause in self.causes)
+
+    @property
+    def is_final(self) -> bool:
+        return not (self.running or self.unread or self.jobs(Section.RERUNNING))
+
+    @property
+    def is_green(self) -> bool:
+        return bool(self.passed) and self.is_final and not (self.causes or self.consequences or self.waiting)

@@ -1,0 +1,188 @@
+"""GitHub Actions."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from cachetools import LRUCache
+
+from bot.ci.protocol import Commit, Evidence, NoLog, Unavailable, Unconfirmed
+from bot.ci.reports import Reports, conclusion_reason
+from bot.github.errors import Rejected, Unreachable
+from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
+from bot.model import Clues, Diagnosis, Job, Reach, State, Verdict
+
+UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
+OVERTAKEN = ("already running", "current attempt")  # refusals that mean that a rerun has started
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """What a finished job has that its check run lacks."""
+
+    failed_step: str | None
+    runner: str | None
+
+
+class Actions:
+    name = "GitHub Actions"
+    repeatable = True
+
+    def __init__(self) -> None:
+        # By check run id; None for a check that a workflow created and that is no job.
+        self._details: LRUCache[int, Details | None] = LRUCache(20_000)
+
+    def recognises(self, commit: Commit, report: Job) -> bool:
+        return report.system == CHECK and report.workflow == ACTIONS_APP
+
+    async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
+        runs = {run["check_suite_id"]: run for run in await workflow_runs(commit)}
+        current = _newest(list(runs.values()))
+        suites: defaultdict[int, list[Job]] = defaultdict(list, {suite: [] for suite in current})
+        for report in reports:
+            suites[(report.handle.get("check_suite") or {}).get("id", 0)].append(report)
+        jobs: list[Job] = []
+        strays: list[Job] = []
+        for suite, checks in suites.items():
+            run = runs.get(suite)
+            is_replaced = run is not None and suite not in current
+            if is_replaced:  # a test reporter's check may be filed under any run of the commit
+                checks = [check for check in checks if (check.handle.get("output") or {}).get("summary")]
+            details = await self._describe(commit, run, [check for check in checks if check.state is State.FAILED])
+            strays += [check for check in checks if details.get(check.handle["id"], True) is None]
+            if not is_replaced:
+                jobs += self._run_jobs(run, checks, details)
+        return jobs + await Reports().jobs(commit, strays)
+
+    async def evidence(self, commit: Commit, job: Job) -> Evidence:
+        if "check" not in job.handle:
+            return Evidence(Clues(reason=_run_failure(job.handle["run"])))
+        check = job.handle["check"]
+        annotations = await commit.api.annotations(check.handle)
+        clues = Clues(annotations, job.handle["failed_step"], host=job.host, reason=conclusion_reason(check))
+        return Evidence(clues, _log(commit, check))
+
+    async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
+        try:
+            if whole_run:
+                await commit.api.rerun_failed_jobs(jobs[0].handle["run"]["id"])
+            else:
+                await commit.api.rerun_job(jobs[0].handle["check"].handle["id"])
+        except Unreachable as error:
+            raise Unconfirmed from error
+        except Rejected as error:
+            if any(phrase in error.message.lower() for phrase in OVERTAKEN):
+                raise Unconfirmed from error
+            raise Unavailable(error.message, temporary=False) from error
+
+    async def _describe(self, commit: Commit, run: Json | None, failed: list[Job]) -> dict[int, Details | None]:
+        ids = [check.handle["id"] for check in failed]
+        known = {job_id: self._details[job_id] for job_id in ids if job_id in self._details}
+        if run and len(ids) - len(known) > 1:
+            listed = await commit.api.run_jobs(run["id"])
+            known |= {job["id"]: _details(job) for job in listed if state_of(job) is State.FAILED}
+        missing = [job_id for job_id in ids if job_id not in known]
+        for job_id, job in zip(missing, await asyncio.gather(*map(commit.api.job, missing)), strict=True):
+            known[job_id] = _details(job) if job else None
+        self._details.update(known)
+        return known
+
+    def _run_jobs(self, run: Json | None, checks: list[Job], details: dict[int, Details | None]) -> list[Job]:
+        jobs = [
+            self._job(run, check, found)
+            for check in checks
+            if (found := details.get(check.handle["id"], Details(None, None)))
+        ]
+        # A matrix job that was cancelled before it got its name has no namesake in later attempts.
+        jobs = [job for job in _latest_attempts(jobs) if not (job.copied and "${{" in job.name)]
+        if run is None:
+            return jobs
+        state, shown = state_of(run), {job.state for job in jobs}
+        if state is State.RUNNING:
+            is_unexplained = not shown & {State.RUNNING, State.WAITING, State.FAILED}
+        else:
+            is_unexplained = state is not State.PASSED and state not in shown and not (jobs and state is State.SKIPPED)
+        return [*jobs, self._stand_in(run)] if is_unexplained else jobs
+
+    def _job(self, run: Json | None, check: Job, details: Details) -> Job:
+        handle = {"check": check, "run": run, "failed_step": details.failed_step}
+        job = replace(check, system=self.name, workflow="", host=details.runner, handle=handle)
+        if run is None:
+            return job
+        attempt, attempt_started = run.get("run_attempt", 1), moment(run.get("run_started_at"))
+        return replace(
+            job,
+            workflow=run.get("name") or "",
+            event=run["event"],
+            attempt=attempt,
+            run="" if state_of(run) is State.WAITING and run["status"] != "waiting" else f"actions:{run['id']}",
+            reach=Reach.ONE_OR_ALL,
+            run_finished=run["status"] == "completed",
+            copied=bool(attempt > 1 and job.finished and attempt_started and job.finished < attempt_started),
+        )
+
+    def _stand_in(self, run: Json) -> Job:
+        """Shows a run that its jobs don't account for: queued, awaiting approval, or unable to start."""
+        name, state = run.get("name") or run.get("path") or "workflow", state_of(run)
+        return Job(
+            system=self.name,
+            id=f"run:{run['id']}:{run.get('run_attempt', 1)}",
+            name=name,
+            state=state,
+            url=run.get("html_url"),
+            workflow=name,
+            event=run["event"],
+            run=f"actions:{run['id']}" if state is State.RUNNING else "",
+            run_finished=state is not State.RUNNING,
+            finished=moment(run.get("updated_at")) if state is State.FAILED else None,
+            handle={"run": run},
+        )
+
+
+async def workflow_runs(commit: Commit) -> list[Json]:
+    return await commit.once("runs", lambda: commit.api.runs(commit.sha))
+
+
+def _newest(runs: list[Json]) -> set[int]:
+    """The suite of the newest run for each workflow and event.
+
+    A run that was skipped whole, as when a label that it does not care for started it, replaces nothing.
+    """
+    ranked = sorted(runs, key=lambda run: (run.get("conclusion") != "skipped", run["run_number"]))
+    return set({(run["workflow_id"], run["event"]): run["check_suite_id"] for run in ranked}.values())
+
+
+def _latest_attempts(jobs: list[Job]) -> list[Job]:
+    if all(job.attempt == 1 for job in jobs):
+        return jobs  # namesakes within one attempt are different jobs
+    return list({job.name: job for job in sorted(jobs, key=lambda job: job.handle["check"].handle["id"])}.values())
+
+
+def _details(job: Json) -> Details:
+    stopped = (step["name"] for step in job.get("steps") or () if state_of(step) is State.FAILED)
+    runner = job.get("runner_name")
+    # Hosted runners serve one job each, so their names tell nothing.
+    is_hosted = not runner or runner.startswith(("GitHub Actions ", "Hosted Agent"))
+    return Details(next(stopped, None), None if is_hosted else runner)
+
+
+def _run_failure(run: Json) -> Diagnosis:
+    if run.get("conclusion") == "cancelled":
+        return Diagnosis(Verdict.CANCELLED, "superseded", "Cancelled before any job failed", rule="run-cancelled")
+    summary = "The workflow failed to start: see its page for the reason"
+    if run.get("conclusion") == "startup_failure":
+        return Diagnosis(Verdict.CODE, "config", summary, rule="startup-failure")
+    return Diagnosis(Verdict.UNKNOWN, "no-log", "The workflow failed to start a job: see its page for the reason")
+
+
+async def _log(commit: Commit, check: Job) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in commit.api.job_log(check.handle["id"]):
+            yield chunk
+    except Rejected as error:
+        if not error.is_missing:
+            raise
+        is_fresh = check.finished is None or datetime.now(UTC) - check.finished < UPLOAD_TIME
+        raise NoLog(may_appear=error.status == 404 and is_fresh) from None

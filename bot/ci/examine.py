@@ -1,0 +1,59 @@
+"""From a failed job to its diagnosis, whatever goes wrong on the way."""
+
+from dataclasses import dataclass, replace
+
+import structlog
+
+from bot.ci.protocol import RETRIES, Commit, NoLog, System, Unavailable
+from bot.github.errors import RateLimited, Rejected, Unreachable
+from bot.model import Diagnosis, Job, Obstacle, Verdict
+from bot.scanner import Scanner, ScanError
+
+LATE_LOG_RETRIES = 3
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Examination:
+    diagnosis: Diagnosis
+    retries: int = 0  # how many more looks may tell more
+    wait: float | None = None  # the seconds until a rate limit lifts
+
+
+async def examine(system: System, commit: Commit, job: Job, scanner: Scanner) -> Examination:
+    if job.obstacle:
+        return _obstructed(job.obstacle)
+    try:
+        commit.api.client.limits.admit_optional()
+        return await _read(system, commit, job, scanner)
+    except RateLimited as error:
+        return replace(_obstructed(Obstacle("GitHub's rate limit is nearly spent", RETRIES)), wait=error.seconds)
+    except Unreachable:
+        obstacle = Obstacle("GitHub did not answer", RETRIES)
+    except Rejected as error:
+        obstacle = Obstacle(f"GitHub answered {error.status}")
+    except (Unavailable, ScanError) as error:
+        obstacle = error.obstacle
+    except Exception:
+        log.exception("job could not be examined", job=job.id)
+        obstacle = Obstacle("an internal error", retries=1)
+    return _obstructed(obstacle)
+
+
+async def _read(system: System, commit: Commit, job: Job, scanner: Scanner) -> Examination:
+    evidence, choices = await system.evidence(commit, job), commit.config.rule_choices
+    retries = 0
+    try:
+        diagnosis = await scanner.classify(evidence.log, evidence.clues, choices)
+    except NoLog as missing:
+        diagnosis = await scanner.classify(None, evidence.clues, choices)
+        if missing.may_appear and diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category != "timeout":
+            retries = LATE_LOG_RETRIES
+    if diagnosis.verdict is Verdict.PASSED:
+        diagnosis = Diagnosis(Verdict.UNKNOWN, "other", "Failed, though its output reports success")
+    return Examination(replace(diagnosis, host=diagnosis.host or job.host), retries)
+
+
+def _obstructed(obstacle: Obstacle) -> Examination:
+    return Examination(Diagnosis(Verdict.UNKNOWN, "no-log", f"Not read: {obstacle.reason}"), obstacle.retries)

@@ -1,0 +1,73 @@
+"""What the bot needs from a CI system."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from bot.config import Config
+from bot.github.repository import RepositoryAPI
+from bot.model import Clues, Job, Obstacle, Pull
+
+RETRIES = 10  # at growing intervals, over about an hour
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A commit, as seen during one reconcile."""
+
+    api: RepositoryAPI
+    sha: str
+    config: Config
+    pull: Pull | None = None  # None on a base branch and in a merge queue
+    _shared: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict, init=False, repr=False)
+
+    async def once(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        """Share one read among all that need it."""
+        if key not in self._shared:
+            self._shared[key] = asyncio.ensure_future(read())
+        result: T = await asyncio.shield(self._shared[key])
+        return result
+
+
+@dataclass(frozen=True)
+class Evidence:
+    clues: Clues = field(default_factory=Clues)
+    log: AsyncIterator[bytes] | None = None  # may raise NoLog or Unavailable
+
+
+class Unavailable(Exception):
+    """The system can't be read, or certainly did not start a rerun. The reason is shown, so it quotes no stranger."""
+
+    def __init__(self, reason: str, *, temporary: bool = True) -> None:
+        super().__init__(reason)
+        self.obstacle = Obstacle(reason, RETRIES if temporary else 0)
+
+
+class NoLog(Exception):
+    """The job has no log, which is normal: it is judged on its clues."""
+
+    def __init__(self, *, may_appear: bool = False) -> None:
+        self.may_appear = may_appear
+
+
+class Unconfirmed(Exception):
+    """A rerun was asked for, and may or may not have started."""
+
+
+class System(Protocol):
+    name: str  # the `system` of its jobs
+    repeatable: bool  # whether it refuses a second rerun of the same attempt
+
+    def recognises(self, commit: Commit, report: Job) -> bool:
+        """Whether a check run or status comes from this system."""
+
+    async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
+        """The latest attempts at the jobs behind the reports that it recognised, which may be none."""
+
+    async def evidence(self, commit: Commit, job: Job) -> Evidence: ...
+
+    async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
+        """Rerun failed jobs of one run; `whole_run` if they are all of them. Raises Unavailable or Unconfirmed."""

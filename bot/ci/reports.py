@@ -1,0 +1,56 @@
+"""Any check run or status that no other system recognises, judged on its own words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.ci.protocol import Commit, Evidence, Unavailable, Unconfirmed
+from bot.github.errors import Rejected, Unreachable
+from bot.github.payloads import CHECK
+from bot.model import Annotation, Clues, Diagnosis, Job, Verdict
+
+LABEL_RUN = "label"  # the one run of all the jobs that an outside tester reruns
+
+
+class Reports:
+    name = CHECK
+    repeatable = False
+
+    def recognises(self, commit: Commit, report: Job) -> bool:
+        return True
+
+    async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
+        oldest_first = sorted(reports, key=lambda report: int(report.handle["id"]))
+        latest = {report.key.lower(): report for report in oldest_first}
+        run = LABEL_RUN if commit.config.external_retest else ""
+        return [replace(report, id=_attempt_id(report), run=run) for report in latest.values()]
+
+    async def evidence(self, commit: Commit, job: Job) -> Evidence:
+        output = job.handle.get("output") or {}
+        texts = (job.handle.get("description"), output.get("title"), output.get("summary"), output.get("text"))
+        annotations = await commit.api.annotations(job.handle) if job.system == CHECK else ()
+        words = tuple(Annotation(text) for text in texts if text)
+        return Evidence(Clues(annotations + words, reason=conclusion_reason(job)))
+
+    async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
+        await ask_outside_tester(commit)
+
+
+def conclusion_reason(report: Job) -> Diagnosis | None:
+    if report.handle.get("conclusion") == "timed_out":
+        return Diagnosis(Verdict.UNKNOWN, "timeout", "Timed out")
+    return None
+
+
+async def ask_outside_tester(commit: Commit) -> None:
+    assert commit.pull
+    try:
+        await commit.api.add_label(commit.pull.number, commit.config.retest_label)
+    except Rejected as error:
+        raise Unavailable("GitHub refused the retest label", temporary=False) from error
+    except Unreachable as error:
+        raise Unconfirmed from error
+
+
+def _attempt_id(report: Job) -> str:
+    """An App may run its check again under the same id."""
+    return f"{report.id}@{report.finished.timestamp():.0f}" if report.finished else report.id

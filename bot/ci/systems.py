@@ -1,0 +1,51 @@
+"""Reads a commit's jobs from all the CI systems at once."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+import aiohttp
+import structlog
+
+from bot.ci.actions import Actions
+from bot.ci.protocol import Commit, System, Unavailable
+from bot.ci.reports import Reports
+from bot.github.errors import GitHubError
+from bot.model import Job, Obstacle, State
+
+log = structlog.get_logger()
+
+
+class Systems:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._fallback = Reports()
+        self._systems: list[System] = [Actions(), self._fallback]
+
+    def of(self, job: Job) -> System:
+        return next((system for system in self._systems if system.name == job.system), self._fallback)
+
+    async def jobs(self, commit: Commit) -> list[Job]:
+        checks, statuses = await asyncio.gather(commit.api.checks(commit.sha), commit.api.statuses(commit.sha))
+        shares: dict[System, list[Job]] = {system: [] for system in self._systems}
+        for report in checks + statuses:
+            shares[next(system for system in self._systems if system.recognises(commit, report))].append(report)
+        found = await asyncio.gather(*(self._jobs(system, commit, reports) for system, reports in shares.items()))
+        return sorted((job for jobs in found for job in jobs), key=lambda job: (job.name, job.key, job.id))
+
+    async def _jobs(self, system: System, commit: Commit, reports: Sequence[Job]) -> list[Job]:
+        """A system in trouble never blocks the comment: its reports stand in for its jobs."""
+        try:
+            return await system.jobs(commit, reports)
+        except GitHubError:
+            raise
+        except Unavailable as error:
+            obstacle = error.obstacle
+        except Exception:
+            log.exception("jobs could not be listed", system=system.name)
+            obstacle = Obstacle(f"{system.name} gave an answer that could not be read")
+        return [replace(job, obstacle=obstacle) for job in await self._fallback.jobs(commit, reports)]
+
+
+def announced_state(comment: str) -> State | None:
+    """What a comment reports, if it looks like one from a tester that reports through comments."""
+    return None

@@ -1,0 +1,128 @@
+"""A repository's optional `.github/ci-triage.yml`."""
+
+from dataclasses import fields
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+from bot.classify import custom, rule_ids
+from bot.model import CustomRule, RuleChoices
+
+CONFIG_PATH = ".github/ci-triage.yml"
+MAX_CHARACTERS = 100_000
+MAX_DEPTH = 20
+MAX_ALIASES = 20
+
+
+class ConfigError(ValueError):
+    """Its text names the line and key of each mistake."""
+
+
+def _usable(rule: CustomRule) -> CustomRule:
+    if problems := custom.problems(rule):
+        raise ValueError("; ".join(problems))
+    return rule
+
+
+def _built_in(rule_id: str) -> str:
+    if rule_id not in rule_ids():
+        raise ValueError(f"no built-in rule is called {rule_id!r}{_suggestion(rule_id, sorted(rule_ids()))}")
+    return rule_id
+
+
+class Config(BaseModel):
+    """ci-triage's settings for one repository."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, title="ci-triage.yml")
+
+    auto_retest: bool = False
+    """Rerun infrastructure faults without being asked."""
+    auto_retest_flaky: bool = False
+    """Rerun likely flaky tests without being asked."""
+    auto_retest_limit: int = Field(1, ge=0, le=5)
+    """Automatic reruns for each job and commit."""
+    author_retest_limit: int = Field(3, ge=0, le=50)
+    """Retests for each commit by a pull request's author who lacks triage access."""
+    retest_label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50)] = "retest"
+    """The label that means "a retest is waiting"."""
+    external_retest: bool = False
+    """An outside tester consumes the retest label: the bot only adds it."""
+    rules: tuple[Annotated[CustomRule, AfterValidator(_usable)], ...] = Field((), max_length=custom.MAX_RULES)
+    """The repository's own rules."""
+    disabled_rules: tuple[Annotated[str, AfterValidator(_built_in)], ...] = ()
+    """The ids of built-in rules to turn off."""
+
+    @property
+    def rule_choices(self) -> RuleChoices:
+        return RuleChoices(self.rules, frozenset(self.disabled_rules))
+
+
+def parse_config(text: str) -> Config:
+    document = _load(text)
+    if document is None:
+        return Config()
+    if not isinstance(document, dict):
+        raise ConfigError("line 1: expected `key: value` lines")
+    try:
+        # A key whose entries are all commented out is null, and means its default.
+        return Config.model_validate({key: value for key, value in document.items() if value is not None})
+    except ValidationError as invalid:
+        mistakes = [error for error in invalid.errors() if error["type"] != "too_short"]
+        raise ConfigError("\n".join(_describe(error, document) for error in mistakes)) from None
+
+
+def _load(text: str) -> Any:
+    if len(text) > MAX_CHARACTERS:
+        raise ConfigError(f"the file is longer than {MAX_CHARACTERS:,} characters")
+    try:
+        _refuse_bombs(text)
+        return YAML().load(text)
+    except MarkedYAMLError as error:
+        raise ConfigError(f"line {error.problem_mark.line + 1}: {error.problem}") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise ConfigError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _refuse_bombs(text: str) -> None:
+    depth = aliases = 0
+    for event in YAML().parse(text):
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        aliases += isinstance(event, AliasEvent)
+        if depth > MAX_DEPTH or aliases > MAX_ALIASES:
+            limits = f"more than {MAX_DEPTH} levels of nesting or {MAX_ALIASES} aliases"
+            raise ConfigError(f"line {event.start_mark.line + 1}: {limits}")
+
+
+def _describe(error: ErrorDetails, document: Any) -> str:
+    path = error["loc"]
+    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        known = Config.model_fields if len(path) == 1 else [field.name for field in fields(CustomRule)]
+        message = "unknown key" + _suggestion(str(path[-1]), list(known))
+    elif error["type"] == "tuple_type":
+        message = "Input should be a list"
+    elif error["type"] == "dataclass_type":
+        message = "Input should be `key: value` lines"
+    else:
+        message = error["msg"].removeprefix("Value error, ")
+    return f"line {_line_of(path, document)}: {key}: {message}"
+
+
+def _suggestion(word: str, known: list[str]) -> str:
+    return "".join(f" (did you mean {match!r}?)" for match in get_close_matches(word, known, n=1))
+
+
+def _line_of(path: tuple[int | str, ...], node: Any) -> int:
+    """The line of the deepest part of `path` that the file holds."""
+    line = 0
+    for step in path:
+        if not isinstance(node, CommentedMap | CommentedSeq) or step not in (node.lc.data or ()):
+            break
+        line, node = node.lc.data[step][0], node[step]
+    return line + 1

@@ -1,0 +1,136 @@
+"""The App itself: its identity, its webhook deliveries, and a client for each installation."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import aiohttp
+import stamina
+from cachetools import LRUCache, TTLCache
+from gidgethub import apps
+
+from bot.github.client import Client, reply_cache
+from bot.github.errors import Rejected, Uninstalled, Unreachable
+from bot.github.repository import RepositoryAPI
+from bot.model import Repository
+
+MAX_INSTALLATIONS = 1000
+JWT_SECONDS = 7 * 60
+TOKEN_SECONDS = 55 * 60
+REPLICATION_SECONDS = 5  # for which GitHub may refuse a token that it has just made
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    id: int
+    guid: str
+    time: datetime
+    status: int
+    event: str
+    action: str | None
+
+
+class App:
+    def __init__(
+        self, session: aiohttp.ClientSession, base_url: str, app_id: str, private_key: str, write_interval: float = 1
+    ) -> None:
+        self.id = app_id
+        self.known_login: str | None = None
+        self._session = session
+        self._base_url = base_url
+        self._write_interval = write_interval
+        signature = _Signature(app_id, private_key)
+        self.client = Client(session, base_url, signature)
+        self._paced_client = Client(session, base_url, signature, write_interval=write_interval)
+        self._installations: LRUCache[int, Client] = LRUCache(MAX_INSTALLATIONS)
+        self._replies = reply_cache()
+
+    def installation(self, installation: int) -> Client:
+        if installation not in self._installations:
+            self._installations[installation] = Client(
+                self._session,
+                self._base_url,
+                _InstallationToken(self.client, installation),
+                write_interval=self._write_interval,
+                cache=self._replies,
+                cache_key=installation,
+            )
+        return self._installations[installation]
+
+    def repository(self, repository: Repository) -> RepositoryAPI:
+        return RepositoryAPI(self.installation(repository.installation), repository)
+
+    async def describe(self) -> Any:
+        return await self.client.getitem("/app")
+
+    async def login(self) -> str:
+        """The name under which the App comments and labels."""
+        if self.known_login is None:
+            self.known_login = f"{(await self.describe())['slug']}[bot]"
+        return self.known_login
+
+    async def deliveries(self) -> AsyncIterator[Delivery]:
+        """The last three days' attempts to deliver a webhook, newest first."""
+        async for item in self._paced_client.getiter("/app/hook/deliveries?per_page=100"):
+            delivered = datetime.fromisoformat(item["delivered_at"])
+            yield Delivery(item["id"], item["guid"], delivered, item["status_code"], item["event"], item["action"])
+
+    async def redeliver(self, delivery: Delivery) -> None:
+        await self._paced_client.post(f"/app/hook/deliveries/{delivery.id}/attempts", data=b"")
+
+
+class _Signature:
+    def __init__(self, app_id: str, private_key: str) -> None:
+        self._app_id = app_id
+        self._private_key = private_key
+        self._cache: TTLCache[None, str] = TTLCache(1, JWT_SECONDS)
+
+    async def token(self) -> str:
+        if (jwt := self._cache.get(None)) is None:
+            # Loading the key takes long enough to delay a webhook's reply.
+            jwt = await asyncio.to_thread(apps.get_jwt, app_id=self._app_id, private_key=self._private_key)
+            self._cache[None] = jwt
+        return jwt
+
+    def distrust(self, token: str | None) -> bool:
+        self._cache.clear()
+        return False
+
+
+class _InstallationToken:
+    def __init__(self, app_client: Client, installation: int) -> None:
+        self._app_client = app_client
+        self._installation = installation
+        self._cache: TTLCache[None, str] = TTLCache(1, TOKEN_SECONDS)
+        self._doubted_since: float | None = None
+        self._made = 0.0
+        self._lock = asyncio.Lock()
+
+    async def token(self) -> str:
+        async with self._lock:
+            if (token := self._cache.get(None)) is None:
+                token = self._cache[None] = await self._create()
+                self._made, self._doubted_since = time.monotonic(), None
+            return token
+
+    def distrust(self, token: str | None) -> bool:
+        if token == self._cache.get(None):
+            now = time.monotonic()
+            self._doubted_since = self._doubted_since or now
+            if now - self._made > REPLICATION_SECONDS or now - self._doubted_since > 0.5:
+                self._cache.clear()
+        return True
+
+    @stamina.retry(on=Unreachable, attempts=3, wait_initial=0.2, wait_jitter=0.1)
+    async def _create(self) -> str:
+        try:
+            reply = await self._app_client.post(f"/app/installations/{self._installation}/access_tokens", data=b"")
+        except Rejected as error:
+            if error.is_missing:
+                raise Uninstalled(f"installation {self._installation} is gone") from None
+            # Not Rejected: callers would take it for GitHub's answer about what they asked for.
+            raise Unreachable(f"no installation token: {error}") from None
+        return str(reply["token"])

@@ -1,0 +1,183 @@
+"""gidgethub's client, made safe to leave running: credentials, redirects, retries, limits and a bounded cache."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import aiohttp
+import stamina
+from cachetools import LRUCache
+from gidgethub import abc, sansio
+from yarl import URL
+
+from bot.github.errors import Rejected, Unreachable
+from bot.github.limits import Limits
+from bot.metrics import GITHUB_CALLS
+
+USER_AGENT = "ci-triage"
+API_VERSION = "2022-11-28"
+API_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
+DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=10, sock_read=30)
+NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
+REDIRECTS = (301, 302, 303, 307, 308)
+MAX_REDIRECTS = 3
+CONCURRENT_CALLS = 8
+CACHE_BYTES = 16 << 20
+CHUNK_BYTES = 256 << 10
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Credentials(Protocol):
+    async def token(self) -> str | None: ...
+
+    def distrust(self, token: str | None) -> bool:
+        """Note that GitHub refused `token`, and tell whether another try can help."""
+
+
+@dataclass(frozen=True)
+class FixedToken:
+    secret: str | None = None
+
+    async def token(self) -> str | None:
+        return self.secret
+
+    def distrust(self, token: str | None) -> bool:
+        return False
+
+
+class _Unauthorised(Unreachable):
+    """The request had no effect, so even a POST can be sent again."""
+
+
+# Replies by client and URL. gidgethub's own cache holds parsed JSON, whose size can't be bounded.
+ReplyCache = LRUCache[tuple[int, str], Reply]
+
+
+def reply_cache() -> ReplyCache:
+    return LRUCache(CACHE_BYTES, getsizeof=lambda reply: len(reply.body) + 1000)
+
+
+class Client(abc.GitHubAPI):
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        base_url: str,
+        credentials: Credentials,
+        *,
+        write_interval: float = 0,
+        cache: ReplyCache | None = None,
+        cache_key: int = 0,
+    ) -> None:
+        super().__init__(USER_AGENT, base_url=base_url)
+        self.session = session
+        self.limits = Limits(write_interval)
+        self._credentials = credentials
+        self._replies = reply_cache() if cache is None else cache
+        self._cache_key = cache_key
+        self._origin = URL(base_url).origin()
+        self._turns = asyncio.Semaphore(CONCURRENT_CALLS)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def download(self, path: str, variables: Mapping[str, Any]) -> AsyncIterator[bytes]:
+        """Stream what a route redirects to, wherever that is, without credentials."""
+        url = sansio.format_url(path, variables, base_url=self.base_url)
+        reply = await self._exchange("GET", url, sansio.create_headers(USER_AGENT), b"", follow=(301, 307, 308))
+        if reply.status not in REDIRECTS:
+            yield reply.body
+            return
+        async for chunk in self.fetch(_target(URL(url, encoded=True), reply)):
+            yield chunk
+
+    async def fetch(self, url: URL) -> AsyncIterator[bytes]:
+        """Stream a URL that GitHub gave out, without credentials. It may be signed, so no error names it."""
+        try:
+            async with self.session.get(url, timeout=DOWNLOAD_TIMEOUT) as response:
+                if response.status in (404, 410):
+                    raise Rejected(response.status, "the file is missing")
+                if response.status != 200:
+                    raise Unreachable(f"GitHub's file store answered {response.status}")
+                async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+                    yield chunk
+        except NETWORK_ERRORS as error:
+            raise Unreachable(f"the download failed: {type(error).__name__}") from None
+
+    async def _request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
+    ) -> tuple[int, Mapping[str, str], bytes]:
+        key = self._cache_key, url
+        known = self._replies.get(key) if method == "GET" else None
+        if known:
+            headers = {**headers, "if-none-match": known.headers["etag"]}
+        reply = await self._exchange(method, url, headers, body, follow=REDIRECTS)
+        if reply.status == 304 and known:
+            reply = known
+        elif reply.status >= 300:
+            raise Rejected(reply.status, "a redirect that leaves the API")
+        elif method == "GET" and "etag" in reply.headers and len(reply.body) < CACHE_BYTES // 8:
+            kept = {name: reply.headers[name] for name in ("etag", "link", "content-type") if name in reply.headers}
+            self._replies[key] = Reply(reply.status, kept, reply.body)
+        return reply.status, reply.headers, reply.body
+
+    async def _exchange(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes, follow: tuple[int, ...]
+    ) -> Reply:
+        """Redirects are followed by hand, since aiohttp would turn a redirected POST into a GET."""
+        address = URL(url, encoded=True)
+        if address.origin() != self._origin:
+            raise Rejected(400, "a link that leaves the API")
+        send = stamina.retry(
+            on=_Unauthorised if method == "POST" else Unreachable, attempts=4, wait_initial=0.2, wait_jitter=0.1
+        )(self._send)
+        for _ in range(MAX_REDIRECTS):
+            reply = await send(method, address, headers, body)
+            if reply.status not in follow or (address := _target(address, reply)).origin() != self._origin:
+                break
+        return reply
+
+    async def _send(self, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> Reply:
+        await self.limits.admit(write=method != "GET")
+        token = await self._credentials.token()
+        headers = {**headers, "x-github-api-version": API_VERSION}
+        if token:
+            headers["authorization"] = f"Bearer {token}"
+        try:
+            async with (
+                self._turns,
+                self.session.request(
+                    method, url, headers=headers, data=body or None, allow_redirects=False, timeout=API_TIMEOUT
+                ) as response,
+            ):
+                reply = Reply(response.status, response.headers, await response.read())
+        except NETWORK_ERRORS as error:
+            GITHUB_CALLS.labels(method, "none").inc()
+            raise Unreachable(f"GitHub did not answer: {type(error).__name__}") from None
+        GITHUB_CALLS.labels(method, str(reply.status)).inc()
+        self.limits.observe(reply.status, reply.headers, reply.body)
+        if reply.status == 401 and self._credentials.distrust(token):
+            raise _Unauthorised("GitHub refused the token")
+        if reply.status >= 500:
+            raise Unreachable(f"GitHub answered {reply.status}")
+        if reply.status >= 400:
+            raise Rejected(reply.status, _message(reply.body))
+        return reply
+
+
+def _target(url: URL, redirect: Reply) -> URL:
+    return url.join(URL(redirect.headers.get("location", ""), encoded=True))
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(json.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return "no reason given"

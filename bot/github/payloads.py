@@ -1,0 +1,140 @@
+"""GitHub's JSON objects as records."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from bot.model import Annotation, Job, Location, Pull, Repository, State
+
+Json = Mapping[str, Any]
+
+ACTIONS_APP = "github-actions"
+CHECK = "GitHub checks"
+STATUS = "commit statuses"
+QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-[0-9a-f]+")
+
+# A conclusion that is not listed is a failure, so that a new one is shown and not excused.
+CONCLUSIONS = {
+    "success": State.PASSED,
+    "neutral": State.SKIPPED,
+    "skipped": State.SKIPPED,
+    "action_required": State.WAITING,
+    "waiting": State.WAITING,
+    "pending": State.RUNNING,
+    None: State.RUNNING,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    id: int
+    author: str
+    body: str
+    url: str
+    created: datetime
+    app_id: str | None = None
+
+
+def moment(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text).astimezone(UTC) if text else None
+
+
+def login(user: Json | None) -> str:
+    return str(user["login"]) if user else "ghost"
+
+
+def app_slug(check: Json) -> str:
+    return str((check.get("app") or {}).get("slug", ""))
+
+
+def queued_pull(branch: str | None) -> int | None:
+    """The pull request that a merge queue's branch tests."""
+    match = QUEUE_BRANCH.fullmatch(branch or "")
+    return int(match[1]) if match else None
+
+
+def state_of(run: Json) -> State:
+    """The state of a check run, an Actions job or a workflow run."""
+    if run["status"] in ("waiting", "action_required"):
+        return State.WAITING
+    if run["status"] != "completed":
+        return State.RUNNING
+    if run.get("conclusion") == "action_required" and app_slug(run).startswith("travis"):
+        return State.FAILED  # Travis reports an errored build so
+    return CONCLUSIONS.get(run.get("conclusion"), State.FAILED)
+
+
+def repository(data: Json, installation: int = 0) -> Repository:
+    return Repository(
+        id=int(data["id"]),
+        name=data["full_name"],
+        url=data.get("html_url", ""),
+        private=bool(data.get("private")),
+        default_branch=data.get("default_branch", "main"),
+        installation=installation,
+    )
+
+
+def pull(data: Json) -> Pull:
+    return Pull(
+        number=int(data["number"]),
+        sha=data["head"]["sha"],
+        base=data["base"]["ref"],
+        author=login(data.get("user")),
+        url=data.get("html_url", ""),
+        is_open=data["state"] == "open",
+        is_fork=(data["head"].get("repo") or {}).get("id") != data["base"]["repo"]["id"],
+        labels=frozenset(label["name"].lower() for label in data.get("labels", ())),
+    )
+
+
+def comment(data: Json) -> Comment:
+    app = data.get("performed_via_github_app")
+    return Comment(
+        id=int(data["id"]),
+        author=login(data.get("user")),
+        body=data.get("body") or "",
+        url=data.get("html_url", ""),
+        created=moment(data.get("created_at")) or datetime.now(UTC),
+        app_id=str(app["id"]) if app else None,
+    )
+
+
+def check(data: Json) -> Job:
+    is_actions = app_slug(data) == ACTIONS_APP
+    return Job(
+        system=CHECK,
+        id=f"check:{data['id']}",
+        name=data["name"],
+        state=state_of(data),
+        url=(None if is_actions else data.get("details_url")) or data.get("html_url"),
+        workflow=app_slug(data),
+        started=moment(data.get("started_at")),
+        finished=moment(data.get("completed_at")),
+        handle=data,
+    )
+
+
+def status(data: Json) -> Job:
+    state = CONCLUSIONS.get(data["state"], State.FAILED)
+    return Job(
+        system=STATUS,
+        id=f"status:{data['id']}",
+        name=data["context"],
+        state=state,
+        url=data.get("target_url"),
+        finished=None if state is State.RUNNING else moment(data.get("updated_at")),
+        handle=data,
+    )
+
+
+def annotation(data: Json) -> Annotation:
+    # Actions files what concerns a whole job under the path `.github`.
+    path = data.get("path")
+    return Annotation(
+        text=data.get("message") or data.get("title") or "",
+        is_failure=data.get("annotation_level") == "failure",
+        location=Location(path, data.get("start_line")) if path and path != ".github" else None,
+    )
