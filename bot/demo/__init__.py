@@ -1,0 +1,1 @@
+"""The demo, and the local GitHub that it shares with the tests and benchmarks."""

@@ -1,0 +1,124 @@
+"""Workflow runs, jobs, logs and reruns."""
+
+import operator
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from ..actions import Job, Rerun, Run
+from ..downloads import signed_log_url
+from ..errors import Refusal, found
+from ..payloads import ci
+from ..payloads.accounts import Json
+from .table import Request, parse_time, route
+
+LOG_RETENTION = timedelta(days=90)
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt, "": operator.eq}
+
+
+@route("GET R/actions/runs", "actions")
+@route("GET R/actions/workflows/{workflow}/runs", "actions")
+def list_runs(request: Request) -> Json:
+    repo, workflow = request.repo, request.http.match_info.get("workflow", "")
+    sha, branch, event, status, created = map(request.query, ("head_sha", "branch", "event", "status", "created"))
+    runs = (repo.commits[sha].runs if sha in repo.commits else []) if sha else list(repo.runs.values())
+    matching = [
+        run
+        for run in reversed(runs)
+        if branch in ("", run.commit.branch)
+        and event in ("", run.event)
+        and status in ("", run.status, run.conclusion)
+        and workflow in ("", str(run.workflow_id), run.path.rpartition("/")[2])
+        and (not created or _within(run.created_at, created))
+    ]
+    matching.sort(key=lambda run: run.created_at, reverse=True)
+    hidden: Json = {"pull_requests": []} if request.query("exclude_pull_requests").lower() == "true" else {}
+    return request.counted_page("workflow_runs", matching, lambda run: ci.run(run) | hidden)
+
+
+@route("GET R/actions/runs/{id}", "actions")
+def get_run(request: Request) -> Json:
+    return ci.run(_run(request))
+
+
+@route("GET R/actions/runs/{id}/jobs", "actions")
+def list_jobs(request: Request) -> Json:
+    run = _run(request)
+    jobs = run.all_jobs if request.query("filter") == "all" else list(run.jobs.values())
+    return request.counted_page("jobs", jobs, ci.job)
+
+
+@route("GET R/actions/runs/{id}/attempts/{attempt}/jobs", "actions")
+def list_jobs_of_attempt(request: Request) -> Json:
+    jobs = [job for job in _run(request).all_jobs if str(job.attempt) == request["attempt"]]
+    return request.counted_page("jobs", found(jobs or None), ci.job)
+
+
+@route("GET R/actions/jobs/{id}", "actions")
+def get_job(request: Request) -> Json:
+    return ci.job(_job(request))
+
+
+@route("GET R/actions/jobs/{id}/logs", "actions", 302)
+def get_log(request: Request) -> None:
+    job = _job(request)
+    if request.installation is None and not request.personal:
+        raise Refusal(403, "Must have admin rights to Repository.")
+    if request.world.now() - found(job.completed_at) > LOG_RETENTION:
+        raise Refusal(410, "Gone")
+    request.headers["Location"] = signed_log_url(job)
+
+
+@route("POST R/actions/runs/{id}/rerun", "actions", 201)
+def rerun_all(request: Request) -> Json:
+    run = _run(request)
+    return _rerun(run, "all", run.jobs)
+
+
+@route("POST R/actions/runs/{id}/rerun-failed-jobs", "actions", 201)
+def rerun_failed(request: Request) -> Json:
+    run = _run(request)
+    return _rerun(run, "failed", run.failed)
+
+
+@route("POST R/actions/jobs/{id}/rerun", "actions", 201)
+def rerun_job(request: Request) -> Json:
+    job = _job(request)
+    if job.run.status != "completed":
+        raise Refusal(403, "The workflow run containing this job is already running")
+    if job.attempt != job.run.attempt:
+        raise Refusal(403, "Only jobs from the current attempt can be re-run")
+    return _rerun(job.run, "job", [job.name])
+
+
+@route("POST R/actions/runs/{id}/approve", "actions", 201)
+def approve(request: Request) -> Json:
+    _run(request).approvals += 1
+    return {}
+
+
+def _run(request: Request) -> Run:
+    return found(request.repo.runs.get(int(request["id"])))
+
+
+def _job(request: Request) -> Job:
+    check = request.repo.checks.get(int(request["id"]))
+    return found(check if isinstance(check, Job) else None)
+
+
+def _rerun(run: Run, scope: str, names: Iterable[str]) -> Json:
+    again = run.rerun(names)
+    run.reruns.append(Rerun(scope, again))
+    if run.world.on_rerun:
+        run.world.on_rerun(run, again)
+    return {}
+
+
+def _within(moment: datetime, span: str) -> bool:
+    """Reads the search syntax for dates: ">=START", "<END", "START..END" or one day."""
+    if ".." in span:
+        start, end = span.split("..", 1)
+        return (start == "*" or _within(moment, f">={start}")) and (end == "*" or _within(moment, f"<={end}"))
+    sign = next(sign for sign in COMPARISONS if span.startswith(sign))
+    if "T" not in span:
+        moment = moment.replace(hour=0, minute=0, second=0)
+    return bool(COMPARISONS[sign](moment, parse_time(span.removeprefix(sign))))

@@ -1,0 +1,62 @@
+"""Reading pull requests, and the ways to find one from a commit."""
+
+import re
+
+from ..errors import found, invalid
+from ..payloads import code, pulls
+from ..payloads.accounts import Json
+from ..pulls import Pull
+from .code import commit_at
+from .table import Request, route
+
+
+def pull_of(request: Request) -> Pull:
+    return found(request.repo.pulls.get(int(request["id"])))
+
+
+@route("GET R/pulls", "pull_requests")
+def list_pulls(request: Request) -> list[Json]:
+    repo, head, base = request.repo, request.query("head"), request.query("base")
+    state, sort = request.query("state", "open"), request.query("sort", "created")
+    # GitHub ignores a head that lacks its "owner:".
+    candidates = repo.pulls_by_head.get(head, []) if ":" in head else repo.pulls.values()
+    matching = [pull for pull in candidates if state in ("all", pull.state) and base in ("", pull.base.branch)]
+    if sort == "updated":
+        matching.sort(key=lambda pull: pull.updated_at)
+    if request.query("direction", "desc" if sort == "created" else "asc") == "desc":
+        matching.reverse()
+    return request.page(matching, pulls.pull)
+
+
+@route("GET R/pulls/{id}", "pull_requests")
+def get_pull(request: Request) -> Json:
+    return pulls.pull(pull_of(request))
+
+
+@route("GET R/pulls/{id}/files", "pull_requests")
+def list_files(request: Request) -> list[Json]:
+    pull = pull_of(request)
+    return request.page(pull.files[:3000], lambda path: code.changed_file(pull.head, path))
+
+
+@route("GET R/commits/{ref}/pulls", "pull_requests")
+def list_pulls_of_commit(request: Request) -> list[Json]:
+    pull = commit_at(request, request["ref"]).pull
+    return [pulls.pull(pull)] if pull and not pull.fork and (pull.state == "open" or pull.merged) else []
+
+
+@route("GET /search/issues", "anyone")
+def search(request: Request) -> Json:
+    """Knows one search: the pull requests of `repo:OWNER/NAME` that hold a full SHA, optionally `is:open`."""
+    terms = request.query("q").split()
+    repo = next((request.world.names.get(term[5:].lower()) for term in terms if term.startswith("repo:")), None)
+    if not repo or not request.sees(repo):
+        raise invalid("Search", "q", "invalid", message="The listed users and repositories cannot be searched")
+    states = {term.partition(":")[2] for term in terms if re.fullmatch("(is|state):(open|closed)", term)}
+    holders = [repo.commits[sha].pull for term in terms if (sha := term.removeprefix("sha:")) in repo.commits]
+    matching = [pull for pull in holders if pull and states <= {pull.state}]
+    return {"incomplete_results": False, **request.counted_page("items", matching, _search_result)}
+
+
+def _search_result(pull: Pull) -> Json:
+    return pulls.issue(pull) | {"score": 1.0}
