@@ -95,6 +95,8 @@ class Run:
         conclusion: str = "failure",
     ) -> Job:
         """Ends a running job, and with the last one the run. `step=None` gives a job that lists no steps."""
+        if name not in self._running:
+            raise ValueError(f"{name!r} is not running in attempt {self.attempt} of {self.workflow!r}")
         self._running.remove(name)
         job = self.jobs[name]
         job.log, job.annotations, job.runner, job.step = log, annotations, runner, step

@@ -63,7 +63,7 @@ class Webhooks:
         self._random = Random(seed)
         self._serial = uuid.uuid4().int
         self._queue: deque[tuple[Delivery, bool]] = deque()
-        self._first_of_kind: dict[str, bytes] = {}
+        self._first_of_kind: dict[tuple[object, ...], bytes] = {}
         self._senders: set[asyncio.Task[None]] = set()
         self._session: aiohttp.ClientSession | None = None
         self._held = self._muted = False
@@ -92,12 +92,12 @@ class Webhooks:
         if self._muted:
             return
         body = json.dumps(payload, separators=(",", ":"), check_circular=False).encode()
-        first = self._first_of_kind.setdefault(event, body)
-        packer = zlib.compressobj(1, zdict=first)
+        action, repository = payload.get("action"), payload.get("repository", {}).get("id")
+        first = self._first_of_kind.setdefault((event, action, repository), body)
+        packer = zlib.compressobj(4, zdict=first)
         packed = packer.compress(body) + packer.flush()
         self._serial += 1
-        installation, repository = payload["installation"]["id"], payload.get("repository", {}).get("id")
-        delivery = Delivery(self._serial, event, payload.get("action"), installation, repository, first, packed)
+        delivery = Delivery(self._serial, event, action, payload["installation"]["id"], repository, first, packed)
         copies = 2 if self._random.random() < self.duplicate_rate else 1
         self._queue.extend([(delivery, False)] * copies)
         self.wake()

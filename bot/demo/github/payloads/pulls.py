@@ -72,9 +72,10 @@ def comment(comment: Comment) -> Json:
 def label(repo: Repository, name: str) -> Json:
     return {
         **node("LA", id_of(name)),
-        **dict.fromkeys(("description", "archived_at", "archived_by")),
+        **dict.fromkeys(("archived_at", "archived_by")),
         "name": name,
         "url": f"{repo.api_url}/labels/{quote(name, safe='')}",
+        "description": "",
         "color": "ededed",
         "default": False,
     }
@@ -85,9 +86,10 @@ def _conversation(pull: Pull) -> Json:
     return {
         **node("PR", pull.id),
         **_author(pull.repo, pull.author),
-        **dict.fromkeys(("body", "assignee", "milestone", "active_lock_reason")),
+        **dict.fromkeys(("assignee", "milestone", "active_lock_reason")),
         "number": pull.number,
         "title": pull.title,
+        "body": "",
         "state": pull.state,
         "html_url": pull.url,
         "labels": [label(pull.repo, name) for name in pull.labels],

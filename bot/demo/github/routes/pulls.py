@@ -55,8 +55,5 @@ def search(request: Request) -> Json:
     states = {term.partition(":")[2] for term in terms if re.fullmatch("(is|state):(open|closed)", term)}
     holders = [repo.commits[sha].pull for term in terms if (sha := term.removeprefix("sha:")) in repo.commits]
     matching = [pull for pull in holders if pull and states <= {pull.state}]
-    return {"incomplete_results": False, **request.counted_page("items", matching, _search_result)}
-
-
-def _search_result(pull: Pull) -> Json:
-    return pulls.issue(pull) | {"score": 1.0}
+    results = request.counted_page("items", matching, lambda pull: pulls.issue(pull) | {"score": 1.0})
+    return results | {"incomplete_results": False, "search_type": "lexical"}

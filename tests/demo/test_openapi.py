@@ -1,0 +1,128 @@
+"""Checks the local GitHub against GitHub's OpenAPI descriptions, which .ci/fetch-openapi downloads."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from bot.demo.github.routes import ROUTES
+from tests.demo.test_github import R, connected, failed_run
+
+FOLDER = os.environ.get("GITHUB_OPENAPI_DIR")
+pytestmark = pytest.mark.skipif(not FOLDER, reason="set GITHUB_OPENAPI_DIR and run .ci/fetch-openapi")
+
+
+def load(name):
+    def allow_null(schema):  # OpenAPI 3.0's `nullable` means nothing to JSON Schema
+        return {"if": {"type": "null"}, "else": schema} if schema.get("nullable") is True else schema
+
+    return json.loads(Path(FOLDER, name).read_bytes(), object_hook=allow_null)
+
+
+def problems(description, message, data):
+    schema = message["content"]["application/json"]["schema"] | {"components": description["components"]}
+    return [f"{error.json_path}: {error.message[-200:]}" for error in Draft202012Validator(schema).iter_errors(data)]
+
+
+def shape(path):
+    return re.sub(r"\{.*\.\.\..*\}|\{[^}]*\}", "{}", path.replace("/repos/{owner}/{repo}", R))
+
+
+async def test_every_webhook_is_as_described():
+    async with connected() as api:
+        for fork in False, True:
+            pull = api.repo.open_pull(fork=fork)
+            pull.push()
+            failed_run(pull, "mac").rerun_failed()
+            pull.start_run("Docs", ["build"]).cancel("build")
+            for conclusion in "startup_failure", "action_required":
+                pull.start_run("Bad", [], conclusion=conclusion)
+            pull.head.status("jenkins", "error", "Cannot be built", "https://jenkins.example.com/job/1")
+            pull.head.check("lint", "failure", title="1 problem")
+            pull.comment(api.github.bot_login, "one").edit("two")
+            pull.delete_comment(pull.comment("contributor", "/retest"))
+            pull.label("maintainer", "retest")
+            pull.unlabel("maintainer", "retest")
+            pull.close()
+            pull.reopen()
+            pull.enqueue().start_run("CI", ["linux"]).skip("linux")
+        api.github.uninstall(1)
+        events = await api.events()
+
+    description, found = load("webhooks.json"), set()
+    for event in events:
+        name = "-".join(filter(None, (event.event, event.data.get("action")))).replace("_", "-")
+        body = description["webhooks"][name]["post"]["requestBody"]
+        found |= {f"{name} {problem}" for problem in problems(description, body, event.data)}
+    assert not found, "\n".join(sorted(found))
+    assert {event.event for event in events} == api.github.events | {"installation"}
+
+
+async def test_every_route_is_as_described():
+    description, found, checked = load("rest.json"), set(), set()
+    # An account is a user or an enterprise, but the description asks for both at once.
+    account = description["components"]["schemas"]["installation"]["properties"]["account"]["else"]
+    account["anyOf"] = account.pop("allOf")
+    paths = {shape(path): item for path, item in description["paths"].items()}
+
+    async def check(line, *values, body=None, **options):
+        reply = await api(line.format(*values), body, **options)
+        method, path = line.partition("?")[0].split()
+        assert reply.status < 400, (line, reply.data)
+        checked.add((method, path))
+        described = paths[path][method.lower()]["responses"][str(reply.status)]
+        if "$ref" in described:
+            described = description["components"]["responses"][described["$ref"].rpartition("/")[2]]
+        if reply.data != b"":
+            found.update(f"{line} {problem}" for problem in problems(description, described, reply.data))
+        return reply.data
+
+    async with connected() as api:
+        api.repo.files["README.md"] = "# Widgets\n"
+        pull = api.repo.open_pull()
+        run, comment = failed_run(pull, "mac"), pull.comment("contributor", "/retest")
+        pull.head.status("jenkins", "pending")
+        pull.head.check("lint")
+        await api.github.delivered()
+
+        for path in "/app", "/app/installations", "/app/hook/config", "/installation/repositories", R, f"{R}/pulls":
+            await check(f"GET {path}")
+        await check("GET /app/installations/{}", 1)
+        await check("POST /app/installations/{}/access_tokens", 1)
+        await check("POST /app/hook/deliveries/{}/attempts", (await check("GET /app/hook/deliveries"))[0]["id"])
+        await check("GET /search/issues?q=repo:acme/widgets+{}", pull.sha)
+        await check("GET /gists/{}", api.github.gist({"log": "boom"}).rpartition("/")[2], token="")
+
+        await check(f"POST {R}/labels", body={"name": "retest"})
+        await check(f"POST {R}/issues/{{}}/labels", 1, body={"labels": ["retest", "bug"]})
+        await check(f"DELETE {R}/issues/{{}}/labels/{{}}", 1, "retest")
+        await check(f"POST {R}/issues/{{}}/comments", 1, body={"body": "one"})
+        await check(f"PATCH {R}/issues/comments/{{}}", comment.id, body={"body": "two"})
+        await check(f"POST {R}/issues/comments/{{}}/reactions", comment.id, body={"content": "eyes"})
+        for value, reads in {
+            1: "pulls/{} pulls/{}/files issues/{}/comments",
+            comment.id: "issues/comments/{}",
+            pull.sha: "commits/{} commits/{}/pulls commits/{}/check-runs commits/{}/status",
+            run.jobs["linux"].id: "check-runs/{} check-runs/{}/annotations actions/jobs/{} actions/jobs/{}/logs",
+            run.workflow_id: "actions/runs actions/workflows/{}/runs",
+            "main": "branches/{}",
+            f"main...{pull.sha}": "compare/{}",
+            "README.md": "contents/{}",
+            "maintainer": "collaborators/{}/permission",
+        }.items():
+            for path in reads.split():
+                await check(f"GET {R}/{path}", value)
+        await check(f"DELETE {R}/issues/comments/{{}}", comment.id)
+
+        for path in "", "/jobs", "/attempts/{}/jobs":
+            await check(f"GET {R}/actions/runs/{{}}{path}", run.id, 1)
+        for action in "rerun", "rerun-failed-jobs", "approve":
+            await check(f"POST {R}/actions/runs/{{}}/{action}", failed_run(pull).id)
+        await check(f"POST {R}/actions/jobs/{{}}/rerun", run.jobs["linux"].id)
+        await check("POST /app-manifests/{}/conversions", (await api.register("/settings/apps/new"))["code"], token="")
+
+    assert not found, "\n".join(sorted(found))
+    assert checked == {(route.method, shape(route.path)) for route in ROUTES if "repository_id" not in route.path}
