@@ -12,16 +12,20 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from bot.classify import custom, rule_ids
-from bot.model import CustomRule, RuleChoices
+from bot.model import CustomRule, Name, RuleChoices, Sentence
 
 CONFIG_PATH = ".github/ci-triage.yml"
-MAX_CHARACTERS = 100_000
+MAX_BYTES = 100_000
 MAX_DEPTH = 20
 MAX_ALIASES = 20
 
 
 class ConfigError(ValueError):
     """Its text names the line and key of each mistake."""
+
+    def note(self, fallback: str) -> Sentence:
+        first = str(self).partition("\n")[0]
+        return f"`{CONFIG_PATH}` is not valid, so {fallback}: ", Name(first)
 
 
 def _usable(rule: CustomRule) -> CustomRule:
@@ -45,15 +49,15 @@ class Config(BaseModel):
     """Rerun infrastructure faults without being asked."""
     auto_retest_flaky: bool = False
     """Rerun likely flaky tests without being asked."""
-    auto_retest_limit: int = Field(1, ge=0, le=5)
+    auto_retest_limit: int = Field(default=1, ge=0, le=5)
     """Automatic reruns for each job and commit."""
-    author_retest_limit: int = Field(3, ge=0, le=50)
+    author_retest_limit: int = Field(default=3, ge=0, le=50)
     """Retests for each commit by a pull request's author who lacks triage access."""
     retest_label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50)] = "retest"
     """The label that means "a retest is waiting"."""
     external_retest: bool = False
     """An outside tester consumes the retest label: the bot only adds it."""
-    rules: tuple[Annotated[CustomRule, AfterValidator(_usable)], ...] = Field((), max_length=custom.MAX_RULES)
+    rules: tuple[Annotated[CustomRule, AfterValidator(_usable)], ...] = Field(default=(), max_length=custom.MAX_RULES)
     """The repository's own rules."""
     disabled_rules: tuple[Annotated[str, AfterValidator(_built_in)], ...] = ()
     """The ids of built-in rules to turn off."""
@@ -63,7 +67,8 @@ class Config(BaseModel):
         return RuleChoices(self.rules, frozenset(self.disabled_rules))
 
 
-def parse_config(text: str) -> Config:
+def parse_config(text: str | bytes) -> Config:
+    """Bytes may be UTF-8 or UTF-16, as YAML allows."""
     document = _load(text)
     if document is None:
         return Config()
@@ -77,9 +82,9 @@ def parse_config(text: str) -> Config:
         raise ConfigError("\n".join(_describe(error, document) for error in mistakes)) from None
 
 
-def _load(text: str) -> Any:
-    if len(text) > MAX_CHARACTERS:
-        raise ConfigError(f"the file is longer than {MAX_CHARACTERS:,} characters")
+def _load(text: str | bytes) -> Any:
+    if len(text) > MAX_BYTES:
+        raise ConfigError(f"the file is larger than {MAX_BYTES:,} bytes")
     try:
         _refuse_bombs(text)
         return YAML().load(text)
@@ -89,7 +94,7 @@ def _load(text: str) -> Any:
         raise ConfigError(f"not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def _refuse_bombs(text: str) -> None:
+def _refuse_bombs(text: str | bytes) -> None:
     depth = aliases = 0
     for event in YAML().parse(text):
         depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)

@@ -1,44 +1,18 @@
-"""The operator's settings, from the environment or a `.env` file."""
+"""The operator's settings."""
 
 from pathlib import Path
-from typing import Annotated, Self
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import Field, SecretStr, field_validator
 from yarl import URL
 
-
-class SettingsError(ValueError):
-    """Its text names each variable at fault, and never its value."""
-
-
-def _names(value: object) -> object:
-    return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+from bot.ci.settings import CiSettings
+from bot.environment import Names, SettingsError
 
 
-Names = Annotated[frozenset[str], NoDecode, BeforeValidator(_names)]
-
-
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
-    )
-
-    @classmethod
-    def load(cls) -> Self:
-        try:
-            return cls()
-        except ValidationError as invalid:
-            mistakes = (f"{'_'.join(map(str, error['loc'])).upper()}: {error['msg']}" for error in invalid.errors())
-            raise SettingsError("\n".join(mistakes).replace("Value error, ", "")) from None
-        except UnicodeDecodeError:
-            raise SettingsError(".env is not UTF-8 text") from None
-
-
-class Settings(Environment):
+class Settings(CiSettings):
     host: str = "0.0.0.0"
     port: int = Field(8080, ge=0, le=65535)
     github_api_url: str = "https://api.github.com"
@@ -56,6 +30,7 @@ class Settings(Environment):
     settle_seconds: float = Field(0.5, ge=0)
     progress_seconds: float = Field(300, ge=0)
     write_interval_seconds: float = Field(1, ge=0)
+    config_seconds: float = Field(60, ge=0)
     recovery_seconds: float = Field(60, gt=0)
 
     @field_validator("github_api_url")

@@ -100,11 +100,8 @@ class Actions:
         if run is None:
             return jobs
         state, shown = state_of(run), {job.state for job in jobs}
-        if state is State.RUNNING:
-            is_unexplained = not shown & {State.RUNNING, State.WAITING, State.FAILED}
-        else:
-            is_unexplained = state is not State.PASSED and state not in shown and not (jobs and state is State.SKIPPED)
-        return [*jobs, self._stand_in(run)] if is_unexplained else jobs
+        is_explained = state in (State.PASSED, State.SKIPPED) or shown & {state, State.RUNNING}
+        return jobs if is_explained else [*jobs, self._stand_in(run)]
 
     def _job(self, run: Json | None, check: Job, details: Details) -> Job:
         handle = {"check": check, "run": run, "failed_step": details.failed_step}
@@ -170,7 +167,7 @@ def _details(job: Json) -> Details:
 
 def _run_failure(run: Json) -> Diagnosis:
     if run.get("conclusion") == "cancelled":
-        return Diagnosis(Verdict.CANCELLED, "superseded", "Cancelled before any job failed", rule="run-cancelled")
+        return Diagnosis(Verdict.CANCELLED, None, "Cancelled before any job failed", rule="run-cancelled")
     summary = "The workflow failed to start: see its page for the reason"
     if run.get("conclusion") == "startup_failure":
         return Diagnosis(Verdict.CODE, "config", summary, rule="startup-failure")

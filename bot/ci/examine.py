@@ -7,7 +7,7 @@ import structlog
 from bot.ci.protocol import RETRIES, Commit, NoLog, System, Unavailable
 from bot.github.errors import RateLimited, Rejected, Unreachable
 from bot.model import Diagnosis, Job, Obstacle, Verdict
-from bot.scanner import Scanner, ScanError
+from bot.scanner import ScanError, Scanner
 
 LATE_LOG_RETRIES = 3
 

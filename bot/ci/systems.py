@@ -10,6 +10,7 @@ import structlog
 from bot.ci.actions import Actions
 from bot.ci.protocol import Commit, System, Unavailable
 from bot.ci.reports import Reports
+from bot.ci.settings import CiSettings
 from bot.github.errors import GitHubError
 from bot.model import Job, Obstacle, State
 
@@ -17,7 +18,7 @@ log = structlog.get_logger()
 
 
 class Systems:
-    def __init__(self, session: aiohttp.ClientSession) -> None:
+    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings) -> None:
         self._fallback = Reports()
         self._systems: list[System] = [Actions(), self._fallback]
 

@@ -13,6 +13,7 @@ LONGEST_WAIT = 3600
 
 class Limits:
     def __init__(self, write_interval: float) -> None:
+        self.reserve = RESERVE
         self._write_interval = write_interval
         self._next_write = 0.0
         self._paused_until = 0.0
@@ -36,11 +37,11 @@ class Limits:
         remaining, reset = _number(headers, "x-ratelimit-remaining"), _number(headers, "x-ratelimit-reset") or 0
         is_core = headers.get("x-ratelimit-resource", "core") == "core"
         if remaining is not None and is_core:
-            self._scarce_until = reset if remaining < RESERVE else 0
+            self._scarce_until = reset if remaining < self.reserve else 0
         if status not in (403, 429):
             return
         if (retry_after := _number(headers, "retry-after")) is not None:
-            wait = retry_after
+            wait: float = retry_after
         elif remaining == 0:
             wait = reset - time.time()
         elif status == 429 or b"secondary rate" in body.lower():

@@ -55,6 +55,11 @@ def queued_pull(branch: str | None) -> int | None:
     return int(match[1]) if match else None
 
 
+def own_branch(run: Json) -> str | None:
+    """The repository's own branch that a workflow run tested. Other events can carry a fork's branch name."""
+    return run.get("head_branch") if run.get("event") in ("push", "schedule", "merge_group") else None
+
+
 def state_of(run: Json) -> State:
     """The state of a check run, an Actions job or a workflow run."""
     if run["status"] in ("waiting", "action_required"):
@@ -69,7 +74,7 @@ def state_of(run: Json) -> State:
 def repository(data: Json, installation: int = 0) -> Repository:
     return Repository(
         id=int(data["id"]),
-        name=data["full_name"],
+        name=str(data["full_name"]),
         url=data.get("html_url", ""),
         private=bool(data.get("private")),
         default_branch=data.get("default_branch", "main"),
@@ -95,7 +100,7 @@ def comment(data: Json) -> Comment:
     return Comment(
         id=int(data["id"]),
         author=login(data.get("user")),
-        body=data.get("body") or "",
+        body=str(data.get("body") or ""),
         url=data.get("html_url", ""),
         created=moment(data.get("created_at")) or datetime.now(UTC),
         app_id=str(app["id"]) if app else None,

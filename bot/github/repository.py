@@ -124,7 +124,9 @@ class RepositoryAPI:
             await self.client.delete(*self._route("/issues/comments/{id}", id=comment_id))
 
     async def react(self, comment_id: int, content: str) -> None:
-        await self.client.post(*self._route("/issues/comments/{id}/reactions", id=comment_id), data={"content": content})
+        await self.client.post(
+            *self._route("/issues/comments/{id}/reactions", id=comment_id), data={"content": content}
+        )
 
     async def add_label(self, number: int, label: str) -> None:
         await self.client.post(*self._route("/issues/{number}/labels", number=number), data={"labels": [label]})

@@ -1,0 +1,7 @@
+"""The operator's settings for CI servers."""
+
+from bot.environment import Environment
+
+
+class CiSettings(Environment):
+    pass

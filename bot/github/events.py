@@ -1,0 +1,142 @@
+"""Webhook payloads as the few kinds of news that the bot acts on."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.github import payloads
+from bot.github.payloads import Comment, Json
+from bot.model import Pull, Repository, State
+
+SHA = re.compile(r"[0-9a-f]{7,64}")
+
+# What the App subscribes to, with the actions that it reads. A status has no action.
+SUBSCRIPTIONS: dict[str, frozenset[str | None]] = {
+    "check_run": frozenset({"created", "completed"}),
+    "status": frozenset({None}),
+    "workflow_run": frozenset({"requested", "in_progress", "completed"}),
+    "pull_request": frozenset(
+        {"opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled", "enqueued"}
+    ),
+    "issue_comment": frozenset({"created", "edited", "deleted"}),
+}
+# These two come to every App unasked.
+ACTIONS = SUBSCRIPTIONS | {"installation": frozenset({"deleted"}), "installation_repositories": frozenset({"removed"})}
+
+
+@dataclass(frozen=True, slots=True)
+class CommitChanged:
+    repository: Repository
+    sha: str
+    state: State
+    is_progress: bool = False  # one job of a run that goes on, whose end will be announced too
+    branch: str | None = None  # a branch of the repository itself
+
+
+@dataclass(frozen=True, slots=True)
+class PullChanged:
+    repository: Repository
+    pull: Pull
+    action: str
+    sender: str
+    time: datetime | None
+    label: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommentChanged:
+    repository: Repository
+    number: int
+    action: str
+    comment: Comment
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    installation: int
+    repository_ids: frozenset[int] | None  # None for all of them
+
+
+Event = CommitChanged | PullChanged | CommentChanged | Removed
+
+
+class MalformedEvent(ValueError):
+    pass
+
+
+def is_read(name: str, action: object) -> bool:
+    return any(action == wanted for wanted in ACTIONS.get(name, ()))
+
+
+def parse_event(name: str, data: Json) -> Event | None:
+    try:
+        return PARSERS[name](data) if is_read(name, data.get("action")) else None
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise MalformedEvent(f"not a payload of this event: {type(error).__name__} {error}") from None
+
+
+def _repository(data: Json) -> Repository:
+    return payloads.repository(data["repository"], int(data["installation"]["id"]))
+
+
+def _sha(text: str) -> str:
+    if not SHA.fullmatch(text):
+        raise ValueError("the commit id is not hexadecimal")
+    return text
+
+
+def _check_run(data: Json) -> CommitChanged:
+    check = data["check_run"]
+    suite, is_actions = check.get("check_suite") or {}, payloads.app_slug(check) == payloads.ACTIONS_APP
+    state = payloads.state_of(check)
+    is_progress = is_actions and (state is State.RUNNING or suite.get("status") in ("queued", "in_progress"))
+    # A fork chooses the branch name that an Actions check shows.
+    branch = None if is_actions else suite.get("head_branch")
+    return CommitChanged(_repository(data), _sha(check["head_sha"]), state, is_progress, branch)
+
+
+def _status(data: Json) -> CommitChanged:
+    sha = _sha(data["sha"])
+    heads = (branch["name"] for branch in data.get("branches") or () if branch["commit"]["sha"] == sha)
+    state = payloads.CONCLUSIONS.get(data["state"], State.FAILED)
+    return CommitChanged(_repository(data), sha, state, branch=next(heads, None))
+
+
+def _workflow_run(data: Json) -> CommitChanged:
+    run = data["workflow_run"]
+    return CommitChanged(
+        _repository(data), _sha(run["head_sha"]), payloads.state_of(run), branch=payloads.own_branch(run)
+    )
+
+
+def _pull_request(data: Json) -> PullChanged:
+    pull = data["pull_request"]
+    _sha(pull["head"]["sha"])
+    label = str(data["label"]["name"]) if data.get("label") else None
+    sender, time = payloads.login(data.get("sender")), payloads.moment(pull.get("updated_at"))
+    return PullChanged(_repository(data), payloads.pull(pull), data["action"], sender, time, label)
+
+
+def _issue_comment(data: Json) -> CommentChanged | None:
+    if "pull_request" not in data["issue"]:
+        return None
+    number, comment = int(data["issue"]["number"]), payloads.comment(data["comment"])
+    return CommentChanged(_repository(data), number, data["action"], comment)
+
+
+def _removal(data: Json) -> Removed:
+    removed = data.get("repositories_removed")
+    ids = None if data["action"] == "deleted" else frozenset(int(each["id"]) for each in removed or ())
+    return Removed(int(data["installation"]["id"]), ids)
+
+
+PARSERS: dict[str, Callable[[Json], Event | None]] = {
+    "check_run": _check_run,
+    "status": _status,
+    "workflow_run": _workflow_run,
+    "pull_request": _pull_request,
+    "issue_comment": _issue_comment,
+    "installation": _removal,
+    "installation_repositories": _removal,
+}

@@ -1,0 +1,1 @@
+"""Pure: records as Markdown, terminal text and HTML."""

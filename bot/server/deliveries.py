@@ -1,0 +1,60 @@
+"""GitHub never resends a delivery that failed, so the bot asks for those that it missed."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from bot.github.app import Delivery
+from bot.github.errors import Rejected
+from bot.github.events import is_read
+from bot.metrics import REDELIVERIES
+from bot.server.services import Services
+from bot.server.tasks import Followup
+from bot.store import checkpoints
+
+CHECKPOINT = "deliveries"
+WINDOW = timedelta(days=3)  # as long as GitHub keeps them
+OVERLAP = timedelta(minutes=2)  # a delivery is listed only once it has ended, under the time when it began
+PER_ROUND = 300
+REFUSALS = (400, 401, 413)  # the bot's own, which it would repeat
+# Commands first. Other events only say "look again", and a later one often says the same.
+URGENT_EVENTS = ("issue_comment", "pull_request", "installation")
+HARMLESS_LOSSES = {("check_run", "created"), ("workflow_run", "requested"), ("workflow_job", "completed")}
+
+log = structlog.get_logger()
+
+
+async def recover_deliveries(services: Services) -> Followup:
+    checkpoint = await services.database.run(checkpoints.get, CHECKPOINT)
+    since = checkpoint - OVERLAP if checkpoint else datetime.now(UTC) - WINDOW
+    missed, newest = await _missed(services.app.deliveries(), since)
+    missed.sort(key=lambda delivery: (delivery.event not in URGENT_EVENTS, delivery.time, delivery.id))
+    for delivery in missed[:PER_ROUND]:
+        try:
+            await services.app.redeliver(delivery)
+            REDELIVERIES.inc()
+        except Rejected as error:
+            log.warning("redelivery refused", delivery=delivery.guid, reason=str(error))
+    if missed:
+        log.info("missed deliveries asked for", count=min(len(missed), PER_ROUND))
+    # A redelivery that fails is listed again, so the checkpoint can pass those just asked for.
+    if newest and len(missed) <= PER_ROUND:
+        await services.database.run(checkpoints.save, CHECKPOINT, newest)
+    return Followup(services.settings.recovery_seconds if len(missed) <= PER_ROUND else 5)
+
+
+async def _missed(deliveries: AsyncIterator[Delivery], since: datetime) -> tuple[list[Delivery], datetime | None]:
+    """The deliveries of which no attempt arrived, and the time of the newest attempt of all."""
+    arrived: set[str] = set()
+    failed: dict[str, Delivery] = {}
+    newest = None
+    async for delivery in deliveries:
+        newest = newest or delivery.time
+        if delivery.time < since:
+            break
+        if 200 <= delivery.status < 300 or delivery.status in REFUSALS:
+            arrived.add(delivery.guid)
+        elif is_read(delivery.event, delivery.action) and (delivery.event, delivery.action) not in HARMLESS_LOSSES:
+            failed.setdefault(delivery.guid, delivery)
+    return [delivery for guid, delivery in failed.items() if guid not in arrived], newest

@@ -1,0 +1,54 @@
+"""Sends reruns. Each is recorded first, so that no crash or lost reply can make it happen twice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import structlog
+
+from bot.ci.protocol import Commit, System, Unavailable, Unconfirmed
+from bot.github.errors import RateLimited
+from bot.metrics import RERUNS
+from bot.model import Job, Rerun, RerunState
+from bot.server.services import Services
+from bot.store import retests
+from bot.triage.reruns import settle
+from bot.triage.retest import Order
+
+log = structlog.get_logger()
+
+
+async def load_reruns(services: Services, commit: Commit, jobs: Sequence[Job]) -> list[Rerun]:
+    place = commit.api.repository.id, commit.sha
+    stored = await services.database.run(retests.reruns_of, *place)
+    settled = [settle(rerun, jobs, datetime.now(UTC)) for rerun in stored]
+    if changed := [after for before, after in zip(stored, settled, strict=True) if after != before]:
+        await services.database.run(retests.update_reruns, *place, changed)
+    return settled
+
+
+async def send_reruns(services: Services, commit: Commit, orders: Sequence[Order]) -> list[Rerun]:
+    """Returns all of the commit's reruns."""
+    place = commit.api.repository.id, commit.sha
+    for order in orders:
+        system = services.systems.of(order.jobs[0])
+        reruns = order.reruns(datetime.now(UTC), repeatable=system.repeatable)
+        if await services.database.run(retests.claim_reruns, *place, reruns):
+            state, reason = await _send(system, commit, order)
+            sent = [replace(rerun, state=state, reason=reason) for rerun in reruns]
+            await services.database.run(retests.update_reruns, *place, sent)
+            RERUNS.labels(state).inc()
+            log.info("rerun", run=order.jobs[0].run, jobs=len(order.jobs), state=state.value, reason=reason)
+    return await services.database.run(retests.reruns_of, *place)
+
+
+async def _send(system: System, commit: Commit, order: Order) -> tuple[RerunState, str | None]:
+    try:
+        await system.rerun(commit, order.jobs, whole_run=order.whole_run)
+    except Unconfirmed:
+        return RerunState.SENDING if system.repeatable else RerunState.UNCONFIRMED, None
+    except RateLimited:
+        return RerunState.DEFERRED, "GitHub's rate limit"
+    except Unavailable as error:
+        return RerunState.DEFERRED if error.obstacle.retries else RerunState.REFUSED, error.obstacle.reason
+    return RerunState.STARTED, None

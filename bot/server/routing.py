@@ -1,0 +1,105 @@
+"""What a batch of events changes in the store, and which tasks it makes due. Nothing here calls GitHub."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from bot.ci.systems import announced_state
+from bot.github.events import CommentChanged, CommitChanged, Event, PullChanged, Removed
+from bot.model import Request, State
+from bot.render.comment import MARKER
+from bot.server.tasks import Task
+from bot.settings import Settings
+from bot.store import pulls, repositories, retests
+from bot.store.queue import Mark
+
+PUSHES = ("opened", "synchronize")
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    id: str
+    event: Event
+    scopes: tuple[str, ...] = ()  # of the `/retest` commands in a new comment
+
+
+def route(connection: sa.Connection, batch: Sequence[Delivered], settings: Settings) -> list[Mark]:
+    marks: list[Mark] = []
+    commits: defaultdict[int, list[tuple[str, CommitChanged]]] = defaultdict(list)
+    for delivered in batch:
+        match delivered.event:
+            case CommitChanged() as event:
+                commits[event.repository.id].append((delivered.id, event))
+            case PullChanged() as event:
+                marks += _pull(connection, delivered.id, event, settings)
+            case CommentChanged() as event:
+                marks += _comment(connection, delivered, event, settings)
+            case Removed() as event:
+                _remove(connection, event)
+    for repository_id, events in commits.items():
+        marks += _commits(connection, repository_id, events, settings)
+    return marks
+
+
+def _commits(
+    connection: sa.Connection, repository_id: int, events: list[tuple[str, CommitChanged]], settings: Settings
+) -> Iterator[Mark]:
+    heads = pulls.at_heads(connection, repository_id, {event.sha for _, event in events})
+    for delivery, event in events:
+        failed = event.state is State.FAILED
+        delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
+        for record in heads.get(event.sha, ()):
+            if failed or record.tracked:
+                yield Mark(Task.pull(repository_id, record.number).key, delay, delivery)
+        if failed and event.sha not in heads:
+            yield Mark(Task.commit(repository_id, event.sha, event.branch).key, delay, delivery)
+
+
+def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings: Settings) -> Iterator[Mark]:
+    key = event.repository.id, event.pull.number
+    record, task = pulls.get(connection, key), Task.pull(*key)
+    if event.action == "labeled" and event.label and _may_be_retest_label(connection, event, record.tracked):
+        request = Request(f"label:{delivery}", event.sender, datetime.now(UTC), sha=event.pull.sha, label=event.label)
+        if retests.add_request(connection, key, request):
+            yield Mark(task.key, 0, delivery)
+    elif event.action == "unlabeled" and record.label and record.label.lower() == (event.label or "").lower():
+        yield Mark(task.key, 0, delivery)
+    elif not event.label:
+        # A late event can leave an old head here. That costs a lookup, or is mended by the reconcile.
+        times = filter(None, (record.pushed, event.time if event.action in PUSHES else None))
+        pulls.save(connection, event.repository.id, event.pull, pushed=max(times, default=None))
+        is_followed = record.tracked or record.comment_essence is not None
+        if is_followed and (event.action != "edited" or event.pull.base != record.base or event.pull.sha != record.sha):
+            yield Mark(task.key, settings.settle_seconds, delivery)
+
+
+def _may_be_retest_label(connection: sa.Connection, event: PullChanged, is_tracked: bool) -> bool:
+    """Only the config tells for sure, and a green pull request must not cost the call that reads it."""
+    label = (event.label or "").lower()
+    known = repositories.retest_label(connection, event.repository.id) or ""
+    return is_tracked or "retest" in label or label == known.lower()
+
+
+def _comment(
+    connection: sa.Connection, delivered: Delivered, event: CommentChanged, settings: Settings
+) -> Iterator[Mark]:
+    key, comment = (event.repository.id, event.number), event.comment
+    record, task = pulls.get(connection, key), Task.pull(*key)
+    if delivered.scopes:
+        request = Request(f"comment:{comment.id}", comment.author, comment.created, delivered.scopes, None, comment.id)
+        if retests.add_request(connection, key, request):
+            yield Mark(task.key, 0, delivered.id)
+    elif comment.body.startswith(MARKER):
+        if record.comment_id == comment.id:  # deleted: it comes back with the next change, not at once
+            pulls.update(connection, key, comment_id=None, comment_digest=None, comment_written=None)
+    elif record.tracked or announced_state(comment.body) is State.FAILED:
+        yield Mark(task.key, settings.settle_seconds, delivered.id)
+
+
+def _remove(connection: sa.Connection, event: Removed) -> None:
+    for repository in repositories.of_installation(connection, event.installation):
+        if event.repository_ids is None or repository.id in event.repository_ids:
+            repositories.forget(connection, repository.id)

@@ -1,0 +1,1 @@
+"""Durable state, on SQLite or PostgreSQL. Functions take the connection of an open transaction."""

@@ -1,0 +1,91 @@
+"""The connection to SQLite or PostgreSQL, and its migration."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+POOL_SIZE = 6  # hosted plans allow 20 connections in all, so three replicas fit
+POSTGRES_THREADS = 3  # the other connections are the queue's
+MIGRATION_LOCK = 0x6369_7472
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class DatabaseUrlError(ValueError):
+    pass
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _create_engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        # SQLite has one writer, and a second thread would only sleep on its lock.
+        self._threads = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_THREADS, "database")
+
+    def transact(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with self.engine.begin() as connection:
+            return work(connection, *args, **kwargs)
+
+    async def run(self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `work` in one transaction, off the event loop."""
+        return await asyncio.wrap_future(self._threads.submit(lambda: self.transact(work, *args, **kwargs)))
+
+    def migrate(self) -> None:
+        """Safe while other replicas do the same."""
+        from alembic import command
+        from alembic.config import Config
+
+        with self.engine.begin() as connection:
+            lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+            connection.exec_driver_sql(lock)
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self.engine.dispose()
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that takes ON CONFLICT."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    """Insert rows, or update the columns that they name."""
+    if rows:
+        statement = insert(connection, table)
+        changed = [name for name in (*rows[0], "touched") if name in table.c and name not in table.primary_key.c]
+        changes = {name: statement.excluded[name] for name in changed}
+        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)
+
+
+def _create_engine(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("")
+    options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": 0, "pool_timeout": 5, "hide_parameters": True}
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        # A dead server or replica must not hold a connection or a lock for long.
+        arguments = {"connect_timeout": 4, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
+        url = url.set(drivername="postgresql+psycopg")
+        return sa.create_engine(url, pool_pre_ping=True, connect_args=arguments, **options)
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise DatabaseUrlError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
+    engine = sa.create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 5}, **options)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "journal_size_limit=67108864"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

@@ -1,0 +1,60 @@
+"""What the bot knows of each pull request: its head, its comment and its label."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from bot.model import Pull
+from bot.store.database import upsert
+from bot.store.tables import pulls
+
+PullKey = tuple[int, int]  # repository id, number
+
+
+@dataclass(frozen=True, slots=True)
+class PullRecord:
+    number: int
+    sha: str | None = None
+    base: str | None = None
+    is_fork: bool = True
+    pushed: datetime | None = None
+    queue_sha: str | None = None
+    tracked: bool = False
+    comment_id: int | None = None
+    comment_digest: str | None = None
+    comment_essence: str | None = None
+    comment_written: datetime | None = None
+    label: str | None = None
+    label_added: bool = False
+
+
+COLUMNS = [pulls.c[field.name] for field in fields(PullRecord)]
+AT_HEADS = sa.select(*COLUMNS).where(
+    pulls.c.repository_id == sa.bindparam("repository"), pulls.c.sha.in_(sa.bindparam("shas", expanding=True))
+)
+
+
+def get(connection: sa.Connection, key: PullKey) -> PullRecord:
+    query = sa.select(*COLUMNS).where(pulls.c.repository_id == key[0], pulls.c.number == key[1])
+    row = connection.execute(query).first()
+    return PullRecord(*row) if row else PullRecord(key[1])
+
+
+def at_heads(connection: sa.Connection, repository_id: int, shas: Collection[str]) -> dict[str, list[PullRecord]]:
+    found = defaultdict(list)
+    for row in connection.execute(AT_HEADS, {"repository": repository_id, "shas": list(shas)}):
+        found[row.sha].append(PullRecord(*row))
+    return dict(found)
+
+
+def update(connection: sa.Connection, key: PullKey, /, **changes: Any) -> None:
+    upsert(connection, pulls, [{"repository_id": key[0], "number": key[1], **changes}])
+
+
+def save(connection: sa.Connection, repository_id: int, pull: Pull, **changes: Any) -> None:
+    head = pull.sha if pull.is_open else None
+    update(connection, (repository_id, pull.number), sha=head, base=pull.base, is_fork=pull.is_fork, **changes)

@@ -1,0 +1,1 @@
+"""Pure decisions: from diagnoses, history and config to a report and a retest plan."""

@@ -1,0 +1,87 @@
+"""Groups a commit's results by cause."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+
+from bot.model import Cause, Diagnosis, Job, Pull, Report, Repository, Result, Section, Sentence, State, Verdict
+
+UNEXPLAINED = Diagnosis(Verdict.UNKNOWN, "other", "Failed")
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierFailure:
+    """The last failed attempt at a job on this commit."""
+
+    diagnosis: Diagnosis
+    attempts: int
+
+
+def build_report(
+    repository: Repository,
+    pull: Pull,
+    results: Sequence[Result],
+    *,
+    earlier: Mapping[str, EarlierFailure] | None = None,
+    rerunning: Set[str] = frozenset(),
+    notes: Sequence[Sentence] = (),
+) -> Report:
+    """`earlier` is by job key, and `rerunning` holds job ids."""
+    earlier = earlier or {}
+    groups: defaultdict[tuple[Section, Hashable], list[Result]] = defaultdict(list)
+    others: defaultdict[State, list[Job]] = defaultdict(list)
+    consequences, unread = [], []
+    for result in results:
+        job = result.job
+        if job.id in rerunning or (job.state is State.RUNNING and job.key in earlier):
+            before = result.diagnosis or (earlier[job.key].diagnosis if job.key in earlier else UNEXPLAINED)
+            groups[Section.RERUNNING, before.summary].append(Result(job, before))
+        elif job.state is not State.FAILED:
+            others[job.state].append(job)
+        elif result.diagnosis is None:
+            unread.append(job)
+        elif result.consequence:
+            consequences.append(job)
+        else:
+            section = Section.BASE if result.on_base else Section(result.diagnosis.verdict)
+            groups[section, _identity(job, result.diagnosis)].append(result)
+    causes = [_cause(section, group) for (section, _), group in groups.items()]
+    causes.sort(key=lambda cause: (list(Section).index(cause.section), -len(cause.jobs)))
+    recovered = (
+        replace(job, attempt=max(job.attempt if not job.copied else 1, earlier[job.key].attempts + 1))
+        for job in others[State.PASSED]
+        if job.key in earlier and earlier[job.key].diagnosis.verdict is not Verdict.CANCELLED
+    )
+    return Report(
+        repository=repository,
+        pull=pull,
+        causes=tuple(causes),
+        consequences=tuple(consequences),
+        unread=tuple(unread),
+        running=tuple(others[State.RUNNING]),
+        waiting=tuple(others[State.WAITING]),
+        passed=tuple(others[State.PASSED]),
+        recovered=tuple(recovered),
+        notes=tuple(notes),
+    )
+
+
+def _identity(job: Job, diagnosis: Diagnosis) -> Hashable:
+    """Without a signature, only jobs that would read the same are grouped."""
+    if diagnosis.verdict is Verdict.CANCELLED:
+        return diagnosis.summary
+    decisive = tuple(row.text for row in diagnosis.excerpt if row.line == diagnosis.line) if job.quotable else ()
+    return diagnosis.signature or (diagnosis.summary, decisive)
+
+
+def _cause(section: Section, group: list[Result]) -> Cause:
+    quotable = [result for result in group if result.job.quotable]
+    diagnosis = (quotable or group)[0].diagnosis
+    assert diagnosis
+    notes = [note for result in group for note in result.notes]
+    if not quotable:
+        diagnosis = replace(diagnosis, excerpt=(), line=None, location=None, findings=(), host=None)
+        notes.append(("The log is not public, so it is not quoted here.",))
+    hosts = {result.diagnosis.host for result in quotable if result.diagnosis and result.diagnosis.host}
+    jobs = tuple(result.job for result in group)
+    return Cause(section, diagnosis, jobs, tuple(sorted(hosts)), tuple(dict.fromkeys(notes)))

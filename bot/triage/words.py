@@ -1,0 +1,23 @@
+"""Pieces of English that sentences are built from."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from bot.model import Job, Name, Sentence
+
+T = TypeVar("T")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[T], most: int = 4) -> tuple[T | str, ...]:
+    """The parts of "a, b and c", or of "a, b, c and 7 more"."""
+    shown: list[T | str] = [*items] if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    separators = [", "] * (len(shown) - 2) + [" and "] * (len(shown) > 1) + [""]
+    return tuple(part for pair in zip(shown, separators, strict=False) for part in pair if part != "")
+
+
+def names(jobs: Sequence[Job]) -> Sentence:
+    return listed([Name(job.name) for job in jobs])

@@ -1,0 +1,210 @@
+import pytest
+
+from tests.support.logs import COMPILE_ERROR, DISK_FULL, FAIL_FAST, SILENT
+from tests.support.waiting import body, says, until
+
+CONFIG = ".github/ci-triage.yml"
+
+
+@pytest.fixture
+def pull(repo):
+    return repo.open_pull(author="contributor", fork=True)
+
+
+def failed_run(pull, workflow="CI", **logs):
+    run = pull.start_run(workflow, list(logs))
+    for name, log in logs.items():
+        run.fail(name, log)
+    return run
+
+
+def label_writes(github):
+    return [call.method for call in github.calls if "/labels" in call.path]
+
+
+async def test_each_scope_reruns_what_it_names(bot, repo):
+    expected = {
+        "/retest": ("failed", ["linux", "mac", "win"]),
+        "/retest infra": ("job", ["mac"]),
+        "Odd.\r\n/retest WIN": ("job", ["win"]),
+    }
+    runs, comments = {}, {}
+    for command in expected:
+        pull = repo.open_pull()
+        runs[command] = failed_run(pull, linux=COMPILE_ERROR, mac=DISK_FULL, win=SILENT)
+        comments[command] = pull.comment("maintainer", command)
+    await bot.settled()
+    for command, rerun in expected.items():
+        assert runs[command].reruns == [rerun]
+        assert comments[command].reactions == ["+1"]
+        assert "Retest started" in body(comments[command].pull)
+
+
+async def test_rerunning_more_than_was_asked_is_said(bot, pull):
+    run = failed_run(pull, linux=COMPILE_ERROR, mac=DISK_FULL, win=DISK_FULL)
+    pull.comment("maintainer", "/retest infra")
+    await bot.settled()
+    assert run.reruns == [("failed", ["linux", "mac", "win"])]
+    assert "`linux` had to be rerun too" in body(pull)
+
+
+async def test_quotes_edits_strangers_and_unknown_names_rerun_nothing(bot, pull):
+    run = failed_run(pull, linux=DISK_FULL)
+    await bot.settled()
+    before = body(pull)
+    quoted = pull.comment("maintainer", "> /retest\n\n```\n/retest\n```")
+    pull.comment("maintainer", "Hm").edit("/retest")
+    stranger = pull.comment("stranger", "/retest")
+    await bot.settled()
+    assert (quoted.reactions, stranger.reactions, body(pull)) == ([], ["-1"], before)
+    unknown = pull.comment("maintainer", "/retest solaris")
+    await bot.settled()
+    assert unknown.reactions == ["confused"]
+    assert "no job's name contains `solaris`" in body(pull)
+    assert run.reruns == []
+
+
+async def test_an_author_has_a_budget_for_each_commit_and_a_triager_has_none(bot, pull, repo):
+    repo.permissions["triager"] = "triage"
+    run = failed_run(pull, linux=DISK_FULL)
+    for _ in range(3):
+        pull.comment("contributor", "/retest")
+        await bot.settled()
+        run.fail("linux", DISK_FULL)
+    refused = pull.comment("contributor", "/retest")
+    await bot.settled()
+    assert (len(run.reruns), refused.reactions) == (3, ["confused"])
+    assert "budget of 3 retests is spent" in body(pull)
+    pull.comment("triager", "/retest")
+    await bot.settled()
+    assert len(run.reruns) == 4
+
+    pull.push()
+    run = failed_run(pull, linux=DISK_FULL)
+    pull.comment("contributor", "/retest")
+    await bot.settled()
+    assert len(run.reruns) == 1
+
+
+async def test_a_request_waits_for_the_run_and_causes_one_rerun(bot, pull, github):
+    github.webhooks.duplicate_rate = 1
+    run = pull.start_run("CI", ["linux", "mac"])
+    run.fail("linux", DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    assert (run.reruns, pull.labels) == ([], ["retest"])
+    assert "Retest waiting" in body(pull)
+    run.succeed("mac")
+    await bot.settled()
+    assert pull.labels == []
+    run.fail("linux", DISK_FULL)
+    for attempt in list(github.webhooks.attempts):
+        github.webhooks.redeliver(attempt.delivery)
+    await bot.settled()
+    assert (len(run.reruns), pull.labels) == (1, [])
+    assert "Retest" not in body(pull)
+
+
+async def test_a_waiting_request_lapses(bot, repo):
+    endings = [lambda pull: pull.push(), lambda pull: pull.unlabel("maintainer", "retest"), lambda pull: pull.close()]
+    pulls = [repo.open_pull() for _ in endings]
+    runs = [pull.start_run("CI", ["linux", "mac"]) for pull in pulls]
+    for pull, run in zip(pulls, runs, strict=True):
+        run.fail("linux", DISK_FULL)
+        pull.comment("maintainer", "/retest")
+    await bot.settled()
+    for end, pull, run in zip(endings, pulls, runs, strict=True):
+        end(pull)
+        run.succeed("mac")
+    await bot.settled()
+    assert [(run.reruns, pull.labels) for pull, run in zip(pulls, runs, strict=True)] == [([], [])] * 3
+
+
+async def test_a_request_heard_after_a_push_is_not_for_the_new_head(bot, pull, github):
+    github.webhooks.hold()
+    with github.ago(minutes=5):
+        pull.comment("maintainer", "/retest")
+    late = github.webhooks._queue.pop()[0]
+    pull.push()
+    run = failed_run(pull, linux=DISK_FULL)
+    github.webhooks.redeliver(late)
+    github.webhooks.release()
+    await bot.settled()
+    assert run.reruns == []
+
+
+async def test_the_label_is_a_request_and_is_always_taken_off(bot, repo):
+    failing, green, refused = repo.open_pull(), repo.open_pull(), repo.open_pull()
+    run, refused_run = failed_run(failing, linux=COMPILE_ERROR), failed_run(refused, linux=DISK_FULL)
+    green.start_run("CI", ["linux"]).succeed_rest()
+    failing.label("maintainer", "retest")
+    failing.label("maintainer", "bug")
+    green.label("maintainer", "retest")
+    refused.label("stranger", "retest")
+    await bot.settled()
+    assert (failing.labels, green.labels, refused.labels) == (["bug"], [], [])
+    assert (len(run.reruns), refused_run.reruns, green.comments) == (1, [], [])
+
+
+async def test_a_retest_never_approves_a_run(bot, pull):
+    guarded = pull.start_run("Guarded", [], conclusion="action_required")
+    trusting = failed_run(pull, "GPU", gpu="Initiating User contributor is not approved to run jobs on this machine\n")
+    run = failed_run(pull, linux=DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    assert (guarded.approvals, guarded.reruns, trusting.reruns, len(run.reruns)) == (0, [], [], 1)
+
+
+async def test_githubs_refusal_is_explained(bot, pull, github):
+    with github.ago(days=31):
+        failed_run(pull, linux=DISK_FULL)
+    pull.label("maintainer", "retest")
+    await bot.settled()
+    assert "was refused: `Unable to retry this workflow run because it was created over a month ago`" in body(pull)
+    assert pull.labels == []
+
+
+async def test_nothing_reruns_unasked_by_default(bot, pull, github):
+    run = failed_run(pull, linux=DISK_FULL)
+    await bot.settled()
+    assert (run.reruns, label_writes(github)) == ([], [])
+
+
+async def test_a_fault_is_rerun_automatically_once(bot, pull, repo, github):
+    repo.files[CONFIG] = "auto_retest: true\n"
+    run = pull.start_run("CI", ["linux", "mac", "win"])
+    run.fail("linux", DISK_FULL)
+    run.cancel("mac", annotations=[FAIL_FAST])
+    await bot.settled()
+    assert (run.reruns, pull.labels) == ([], ["retest"])
+    run.succeed("win")
+    await bot.settled()
+    assert (run.reruns, label_writes(github)) == ([("failed", ["linux", "mac"])], ["POST", "DELETE"])
+    run.fail("linux", DISK_FULL)
+    run.succeed("mac")
+    await bot.settled()
+    assert (len(run.reruns), pull.labels) == (1, [])
+    assert "automatic retests for this commit are used up" in body(pull)
+
+
+async def test_automatic_retests_leave_real_failures_alone(bot, pull, repo):
+    repo.files[CONFIG] = "auto_retest: true\n"
+    one_fault = failed_run(pull, "A", a1=COMPILE_ERROR, a2=DISK_FULL)
+    two_faults = failed_run(pull, "B", b1=COMPILE_ERROR, b2=DISK_FULL, b3=DISK_FULL)
+    no_fault = failed_run(pull, "C", c1=COMPILE_ERROR, c2=SILENT)
+    await bot.settled()
+    assert (one_fault.reruns, two_faults.reruns, no_fault.reruns) == ([("job", ["a2"])], [], [])
+    assert "`b2` and `b3` will not be rerun automatically" in body(pull)
+    assert pull.labels == []
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+async def test_a_rerun_whose_reply_was_lost_happens_once(bot, pull, github, took_effect):
+    github.faults.disconnect("POST .*/rerun", after=took_effect)
+    run = failed_run(pull, linux=DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await until(lambda: run.reruns)
+    run.fail("linux", COMPILE_ERROR)
+    await says(pull, "1 code failure")
+    await bot.settled()
+    assert (len(run.reruns), pull.labels) == (1, [])
