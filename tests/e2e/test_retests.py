@@ -7,7 +7,7 @@ CONFIG = ".github/ci-triage.yml"
 
 
 @pytest.fixture
-def pull(repo):
+async def pull(repo):
     return repo.open_pull(author="contributor", fork=True)
 
 
