@@ -1,0 +1,70 @@
+"""Saved answers of CI systems' APIs: JSON, or the Python literal that Jenkins also offers."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from bot.ci.formats import azure, buildkite, circleci, gitlab, jenkins
+from bot.ci.formats.outcome import Json, Outcome
+from bot.inputs.saved_results import judge
+from bot.model import Clues, Job, Result, State
+
+OPENING = re.compile(r"""\s*(?:Pretty[- ]print\s*)?(?=(?:\[\s*)?\{\s*["'])""", re.IGNORECASE)  # a browser's JSON viewer
+MAX_LITERAL = 5 << 20  # Python's parser needs a hundred times as much memory
+
+
+def read(text: str) -> list[Result] | None:
+    if not (opening := OPENING.match(text)):
+        return None
+    try:
+        return _results(_load(text[opening.end() :].strip()))
+    except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError, OverflowError):
+        return None  # it only looked like one, and is read as a log
+
+
+def _load(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except ValueError:
+        if len(text) > MAX_LITERAL or "_class" not in text[:100]:
+            raise
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text)
+
+
+def _results(data: Any) -> list[Result] | None:
+    match data:
+        case {"result": _, "building": _} | {"result": _, "_class": _}:
+            return [_jenkins_build(data)]
+        case {"failCount": _, "suites": _} | {"failCount": _, "childReports": _}:
+            job = Job(jenkins.SYSTEM, "0", "test report", State.FAILED if data["failCount"] else State.PASSED)
+            return [judge(job, Clues(failed_tests=jenkins.failed_tests(data)))]
+        case {"records": [{"parentId": _}, *_]}:
+            return _judged(azure.SYSTEM, azure.outcomes(data))
+        case {"jobs": [{"type": _}, *_], "pipeline": _}:
+            return _judged(buildkite.SYSTEM, buildkite.outcomes(data))
+        case {"build_num": _, "outcome": _}:
+            return _judged(circleci.SYSTEM, [circleci.outcome(data)])
+        case {"allow_failure": _, "stage": _}:
+            return _judged(gitlab.SYSTEM, [gitlab.outcome(data)])
+        case [{"allow_failure": _, "stage": _}, *_]:
+            return _judged(gitlab.SYSTEM, map(gitlab.outcome, data))
+    return None
+
+
+def _judged(system: str, outcomes: Iterable[Outcome]) -> list[Result]:
+    return [judge(replace(each.job(system), name=str(each.name)), each.clues) for each in outcomes]
+
+
+def _jenkins_build(build: Json) -> Result:
+    clues, name = jenkins.clues_of(build), str(build.get("fullDisplayName") or "build")
+    result = judge(Job(jenkins.SYSTEM, name, name, jenkins.state_of(build), build.get("url"), host=clues.host), clues)
+    assert result.diagnosis
+    summary, start = result.diagnosis.summary, jenkins.started_by(build)
+    summary += f", {start[:1].lower()}{start[1:200]}" if start else ""
+    suspects = jenkins.suspects(build) if result.job.state is State.FAILED else ()
+    return replace(result, diagnosis=replace(result.diagnosis, summary=summary, suspects=suspects))

@@ -1,0 +1,50 @@
+"""A saved AutoTester comment, or a whole conversation with several rounds of testing."""
+
+import re
+from dataclasses import replace
+
+from bot.ci.formats.autotester import INSPECTION, SYSTEM, Kind, Message, in_context, parse_message
+from bot.inputs.saved_results import is_conversation, judge, split_at
+from bot.model import Clues, Job, Result, State
+
+COMMENT = re.compile(r"^[ \t]{0,20}Status Flag .(?:Pull Request AutoTester|Pre-\w+ Inspection)|</?pre>", re.MULTILINE)
+
+
+def read(text: str) -> list[Result] | None:
+    starts = _comment_starts(text) if "Status Flag " in text else []
+    if not starts or not is_conversation(text, starts[0]):
+        return None
+    offset, parsed = text.count("\n", 0, starts[0]), {}
+    for comment in split_at(text, starts):
+        if message := parse_message(comment):
+            parsed[offset] = message
+        offset += comment.count("\n")
+    messages = list(zip(parsed, in_context(parsed.values()), strict=True))
+    rounds = [(offset, message) for offset, message in messages if message.builds]
+    # A round's start is of interest only while nothing has followed it.
+    rounds = [each for each in rounds[:-1] if each[1].kind is not Kind.STARTED] + rounds[-1:]
+    results = [result for number, each in enumerate(rounds, 1) for result in _results(*each, number)]
+    if messages and messages[-1][1].kind is Kind.UNINSPECTED:
+        results.append(judge(Job(SYSTEM, INSPECTION, INSPECTION, State.WAITING), Clues()))
+    return results
+
+
+def _comment_starts(text: str) -> list[int]:
+    starts, in_console = [], False
+    for found in COMMENT.finditer(text):
+        if found[0].startswith("<"):
+            in_console = found[0] == "<pre>"
+        elif not in_console:
+            starts.append(found.start())
+    return starts
+
+
+def _results(offset: int, message: Message, number: int) -> list[Result]:
+    results = []
+    for build in message.builds:
+        job = replace(build.job(SYSTEM), id=f"{number}:{build.id}", attempt=number)
+        console = message.consoles.get(build.id)
+        results.append(
+            judge(job, build.clues, console.text, offset + console.offset) if console else judge(job, build.clues)
+        )
+    return results
