@@ -44,7 +44,7 @@ class App:
         self._write_interval = write_interval
         signature = _Signature(app_id, private_key)
         self.client = Client(session, base_url, signature)
-        self._paced_client = Client(session, base_url, signature, write_interval=write_interval)
+        self._paced_client = Client(session, base_url, signature, write_interval=write_interval, cache=reply_cache(0))
         self._installations: LRUCache[int, Client] = LRUCache(MAX_INSTALLATIONS)
         self._replies = reply_cache()
 

@@ -61,8 +61,8 @@ class _Unauthorised(Unreachable):
 ReplyCache = LRUCache[tuple[int, str], Reply]
 
 
-def reply_cache() -> ReplyCache:
-    return LRUCache(CACHE_BYTES, getsizeof=lambda reply: len(reply.body) + 1000)
+def reply_cache(size: int = CACHE_BYTES) -> ReplyCache:
+    return LRUCache(size, getsizeof=lambda reply: len(reply.body) + 1000)
 
 
 class Client(abc.GitHubAPI):
@@ -123,7 +123,7 @@ class Client(abc.GitHubAPI):
             reply = known
         elif reply.status >= 300:
             raise Rejected(reply.status, "a redirect that leaves the API")
-        elif method == "GET" and "etag" in reply.headers and len(reply.body) < CACHE_BYTES // 8:
+        elif method == "GET" and "etag" in reply.headers and len(reply.body) < self._replies.maxsize // 8:
             kept = {name: reply.headers[name] for name in ("etag", "link", "content-type") if name in reply.headers}
             self._replies[key] = Reply(reply.status, kept, reply.body)
         return reply.status, reply.headers, reply.body

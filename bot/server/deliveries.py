@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from bot.github.app import Delivery
-from bot.github.errors import Rejected
+from bot.github.app import App, Delivery
+from bot.github.errors import Rejected, Unreachable
 from bot.github.events import is_read
 from bot.metrics import REDELIVERIES
 from bot.server.services import Services
@@ -17,6 +17,7 @@ CHECKPOINT = "deliveries"
 WINDOW = timedelta(days=3)  # as long as GitHub keeps them
 OVERLAP = timedelta(minutes=2)  # a delivery is listed only once it has ended, under the time when it began
 PER_ROUND = 300
+CATCH_UP_SECONDS = 2
 REFUSALS = (400, 401, 413)  # the bot's own, which it would repeat
 # Commands first. Other events only say "look again", and a later one often says the same.
 URGENT_EVENTS = ("issue_comment", "pull_request", "installation")
@@ -30,18 +31,27 @@ async def recover_deliveries(services: Services) -> Followup:
     since = checkpoint - OVERLAP if checkpoint else datetime.now(UTC) - WINDOW
     missed, newest = await _missed(services.app.deliveries(), since)
     missed.sort(key=lambda delivery: (delivery.event not in URGENT_EVENTS, delivery.time, delivery.id))
-    for delivery in missed[:PER_ROUND]:
-        try:
-            await services.app.redeliver(delivery)
-            REDELIVERIES.inc()
-        except Rejected as error:
-            log.warning("redelivery refused", delivery=delivery.guid, reason=str(error))
+    asked = [await _redeliver(services.app, delivery) for delivery in missed[:PER_ROUND]]
     if missed:
-        log.info("missed deliveries asked for", count=min(len(missed), PER_ROUND))
-    # A redelivery that fails is listed again, so the checkpoint can pass those just asked for.
-    if newest and len(missed) <= PER_ROUND:
+        log.info("missed deliveries asked for", asked=sum(asked), missed=len(missed))
+    if sum(asked) < len(missed):
+        return Followup(CATCH_UP_SECONDS if any(asked) else services.settings.recovery_seconds)
+    if newest:  # a redelivery that fails is listed anew, so the checkpoint can pass those just asked for
         await services.database.run(checkpoints.save, CHECKPOINT, newest)
-    return Followup(services.settings.recovery_seconds if len(missed) <= PER_ROUND else 5)
+    return Followup(services.settings.recovery_seconds)
+
+
+async def _redeliver(app: App, delivery: Delivery) -> bool:
+    """False if it has to be asked for again."""
+    try:
+        await app.redeliver(delivery)
+    except Unreachable:
+        return False
+    except Rejected as error:
+        log.warning("redelivery refused", delivery=delivery.guid, reason=str(error))
+    else:
+        REDELIVERIES.inc()
+    return True
 
 
 async def _missed(deliveries: AsyncIterator[Delivery], since: datetime) -> tuple[list[Delivery], datetime | None]:

@@ -1,0 +1,67 @@
+"""With default settings: the time from a lone failure to its comment, and what a green PR and a large matrix cost."""
+
+import asyncio
+import random
+import statistics
+import time
+
+from benchmarks.rig import rig, writes
+from tests.support.logs import COMPILE_ERROR, DISK_FULL, compile_error
+from tests.support.waiting import says
+
+EXIT = ["Process completed with exit code 2."]
+
+
+def work(calls):
+    """Leaves out the periodic look at the App's own deliveries, which no pull request causes."""
+    return [call for call in calls if not call.path.startswith("/app/hook")]
+
+
+async def lone_failures(github):
+    times, jitter = [], random.Random(0)
+    for number in range(20):
+        pull = github.repository(f"acme/widgets{number}").open_pull(fork=True)
+        run = pull.start_run("CI", ["linux", "mac"])
+        await asyncio.sleep(1 + jitter.random())
+        github.calls.clear()
+        started = time.perf_counter()
+        run.fail("linux", (COMPILE_ERROR, DISK_FULL)[number % 2], annotations=EXIT)
+        await says(pull, "CI on")
+        times.append(time.perf_counter() - started)
+    print(f"lone failure: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s,", end=" ")
+    print(f"{len(work(github.calls))} calls in a repository not seen before")
+
+
+async def green(github, server):
+    await server.drained()
+    github.calls.clear()
+    pull = github.repository("acme/widgets").open_pull()
+    pull.start_run("CI", [f"job {number}" for number in range(250)]).succeed_rest()
+    await server.drained()
+    print(f"250 passing jobs: {len(work(github.calls))} calls")
+
+
+async def matrix(github, server, causes):
+    github.calls.clear()
+    pull = github.repository("acme/widgets").open_pull(fork=True)
+    run = pull.start_run("CI", [f"job {number}" for number in range(250)])
+    started = time.perf_counter()
+    for number in range(250):
+        run.fail(f"job {number}", compile_error(f"name{number % causes}"), annotations=EXIT)
+    await says(pull, ": 250 code failures**")
+    seconds = time.perf_counter() - started
+    await server.drained()
+    calls = work(github.calls)
+    print(f"250 failures, {causes} causes: {len(calls)} calls, {len(writes(calls))} writes, {seconds:.1f} s")
+
+
+async def main():
+    async with rig() as (github, server):
+        await lone_failures(github)
+        await green(github, server)
+        await matrix(github, server, causes=1)
+        await matrix(github, server, causes=250)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
