@@ -1,0 +1,73 @@
+"""The hits of one step that deserve a hearing, and the reasons for which others were set aside."""
+
+import re
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+from itertools import islice
+from operator import attrgetter
+
+from bot.classify.matcher import is_marked
+from bot.classify.rulebook import Role
+from bot.classify.scan import Hit, Scan
+from bot.classify.steps import Step
+from bot.classify.text import bare
+
+FAR = 150  # lines of substance from the end of a step
+STACK_FRAME = re.compile(
+    r"""(?:\[\w+\]\s+)?(?:at \S|from \S+:\d+:in |File ".*", line \d|\.\.\. \d+ (?:more|common)|#\d+ +0x)"""
+)
+_BOILERPLATE = re.compile(
+    r"\[Pipeline\] |\W*$|\[(?:ERROR|INFO)\]\W*$|.* \.{3,} ?(?:SKIPPED|SUCCESS)|npm (?:ERR!|error)"
+)
+_LINE = attrgetter("line")
+
+
+class Evidence:
+    def __init__(self, scan: Scan, step: Step, set_aside: dict[Hit, str]) -> None:
+        self.scan = scan
+        self.step = step
+        self.set_aside = set_aside
+        self._by_role: dict[Role, list[Hit]] = {role: [] for role in Role}
+        for hit in within(scan.hits, step.first, step.last):
+            if hit.line <= step.script_last and hit.role is not Role.GATE:
+                set_aside[hit] = "part of the echoed script"
+            else:
+                self._by_role[hit.role].append(hit)
+
+    def having(self, *roles: Role) -> list[Hit]:
+        return sorted((hit for role in roles for hit in self._by_role[role]), key=_LINE)
+
+    def spoken(self, *roles: Role) -> list[Hit]:
+        """The hits of those roles, less source code, commands and the names of passing tests."""
+        return [hit for hit in self.having(*roles) if not self.drop(hit, is_marked(Role.QUOTE, hit.words), "quoted")]
+
+    def drop(self, hit: Hit, condition: object, reason: str) -> bool:
+        """Notes the reason if the condition holds."""
+        if condition:
+            self.set_aside.setdefault(hit, reason)
+        return bool(condition)
+
+    def went_on_after(self, hit: Hit) -> bool:
+        recoveries = self._by_role[Role.RECOVERY]
+        return bool(recoveries) and recoveries[-1].line > hit.line
+
+    def distance(self, hit: Hit) -> int:
+        """How many lines of substance follow the hit in its step, counted up to FAR."""
+        return len(self._substance) - bisect_right(self._substance, hit.line)
+
+    def lines(self, first: int, last: int) -> list[tuple[int, str]]:
+        return list(self.scan.transcript.lines(max(first, self.step.first), min(last, self.step.last)))
+
+    @cached_property
+    def _substance(self) -> list[int]:
+        tail = self.scan.transcript.lines(max(self.step.first, self.step.last - 1500), self.step.last, backwards=True)
+        numbers = (
+            n for n, text in tail if not STACK_FRAME.match(words := bare(text)) and not _BOILERPLATE.match(words)
+        )
+        found = sorted(islice(numbers, FAR))
+        return [self.step.last - 1500] * (FAR - len(found)) + found
+
+
+def within(hits: list[Hit], first: int, last: int) -> list[Hit]:
+    """Those of the ordered hits that lie on these lines."""
+    return hits[bisect_left(hits, first, key=_LINE) : bisect_right(hits, last, key=_LINE)]

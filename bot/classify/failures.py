@@ -1,0 +1,130 @@
+"""The failed tests and diagnostics of a step, and whether faults account for them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+
+from bot.classify.evidence import Evidence, within
+from bot.classify.faults import is_remote, names_outside_host
+from bot.classify.matcher import Pattern, is_marked
+from bot.classify.rulebook import Role, Rule
+from bot.classify.scan import Hit
+from bot.classify.text import bare
+
+_STORY_AFTER, _STORY_BEFORE = 400, 120
+_OUTAGES = frozenset({"server-error", "connect-timeout", "rate-limit", "package-registry", "image-registry"})
+_CAPTURED = re.compile(r"-+ Captured \w+")
+_NEXT_TEST = re.compile(r"Running \S+$|\[ RUN +\]|Start +\d+: |=+ .* =+$|ok \d+ ")
+
+
+class Failures:
+    """A runner may name one test in several ways, so each of a rule's patterns gives a list of its own."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self.tallies = evidence.having(Role.TALLY)
+        self.hits = [hit for hit in evidence.having(Role.FAILURE) if not _is_excused(evidence, hit)]
+        if self.tallies and not any(hit.rule.category == "test" for hit in self.hits):
+            self.hits = sorted(self.hits + (_last_list(evidence) or self.tallies), key=lambda hit: hit.line)
+        self.lists: dict[Rule, dict[Pattern, list[Hit]]] = {}
+        for hit in self.hits:
+            self.lists.setdefault(hit.rule, {}).setdefault(hit.pattern, []).append(hit)
+        self._ends = sorted({hit.line for hit in (*self.hits, *self.tallies)})
+
+    def fullest(self, rule: Rule) -> list[Hit]:
+        """The list that names the most failures, in the most words."""
+        return max(map(_leaves, self.lists[rule].values()), key=lambda hits: (len(hits), len(_name(hits[0]))))
+
+    def story(self, hit: Hit) -> tuple[int, int]:
+        """The first and last line of a failed test's own output."""
+        if (
+            "message" in hit.groups
+            or hit.rule.category != "test"
+            or (hit.role is Role.TALLY and hit.rule.story == "after")
+        ):
+            return hit.line, hit.line
+        later = self._ends[bisect_right(self._ends, hit.line) :][:1]
+        last = min([hit.line + _STORY_AFTER, self._evidence.step.last, *(line - 1 for line in later)])
+        if hit.rule.story == "after":
+            return hit.line, last
+        earlier = [line for line in self._ends[: bisect_left(self._ends, hit.line)][-4:] if line < hit.line - 3]
+        first = max([hit.line - _STORY_BEFORE, *(line + 1 for line in earlier)])
+        opening = (
+            number for number, text in self._evidence.lines(first, hit.line)[::-1] if _NEXT_TEST.match(bare(text))
+        )
+        return next(opening, first), hit.line if hit.rule.story == "before" else min(last, hit.line + 20)
+
+    def causes(self, faults: list[Hit]) -> list[Hit]:
+        """The faults behind the failures, if every failure has one. A single failure without one makes it none."""
+        found: list[Hit] = []
+        for rule, lists in self.lists.items():
+            count = len(self.fullest(rule))
+            candidates = [_leaves(hits) for hits in lists.values()]
+            if rule.category == "test" and count == 1:  # the output of a lone test may come with its class's tally
+                candidates += [[tally] for tally in self.tallies if tally.rule.story == "before"]
+            causes = (self._cause_of_each(hits, faults) for hits in candidates if len(hits) == count)
+            if rule in self._evidence.scan.capped or not (explained := next(filter(None, causes), None)):
+                return []
+            found += explained
+        return found if self.named_all_tests() else []
+
+    def named_all_tests(self) -> bool:
+        named = sum(
+            len(self.fullest(rule)) for rule in self.lists if rule.category == "test" and rule.role is not Role.TALLY
+        )
+        return all(int(tally.groups.get("count", "1")[:9]) <= named for tally in self.tallies)
+
+    def _cause_of_each(self, hits: list[Hit], faults: list[Hit]) -> list[Hit]:
+        causes = []
+        for hit in hits:
+            first, last = self.story(hit)
+            cause = next((fault for fault in within(faults, first, last)[:5] if self._explains(fault, hit)), None)
+            if cause is None:
+                return []
+            causes.append(cause)
+        return causes
+
+    def _explains(self, fault: Hit, failure: Hit) -> bool:
+        if failure.rule.is_custom or (fault.rule.is_custom and failure.rule.category != "test"):
+            return False
+        if failure.rule.category != "test":
+            # A diagnostic quotes the source, so the fault's words must stand outside its quotation marks.
+            unquoted = re.sub(
+                r"""(?<!\w)['‘"`](?!https?:)[^'’"`]*['’"`]|#\s*error.*|static.assert.*""", "''", fault.words
+            )
+            return bool(fault.pattern.search(unquoted.encode()))
+        if fault.line == failure.line and not fault.pattern.search(fault.words.replace(_name(failure), "").encode()):
+            return False
+        story = self._evidence.lines(*self.story(failure))
+        if any(_NEXT_TEST.match(bare(text)) for number, text in story if failure.line < number < fault.line):
+            return False
+        is_outside = names_outside_host(text for number, text in story if abs(number - fault.line) <= 2)
+        if any(is_marked(Role.ASSERTION, bare(text).replace(_name(failure), "")) for _, text in story):
+            # The test's own check failed. Only an outage of a named service, in the output it kept, outweighs that.
+            is_kept = fault.line < failure.line or any(_CAPTURED.match(text) for n, text in story if n < fault.line)
+            return is_kept and is_outside and fault.rule.id in _OUTAGES
+        return not is_remote(fault) or is_outside or fault.rule.weight >= 6 or fault.rule.id == "connect-timeout"
+
+
+def _is_excused(evidence: Evidence, hit: Hit) -> bool:
+    return hit.rule.id == "tap" and evidence.drop(hit, is_marked(Role.QUOTE, hit.words), "an expected failure")
+
+
+def _last_list(evidence: Evidence) -> list[Hit]:
+    """Runners number each failure as it happens, and again in their report."""
+    listed = evidence.having(Role.LISTED)
+    starts = [index for index, hit in enumerate(listed) if hit.words.startswith("1)")]
+    return listed[starts[-1] :] if starts else []
+
+
+def _name(hit: Hit) -> str:
+    return hit.groups.get("test") or ("" if hit.role is Role.LISTED else hit.words)
+
+
+def _leaves(hits: Iterable[Hit]) -> list[Hit]:
+    """The first mention of each failure, without the tests that failed only because a subtest did."""
+    named: dict[object, Hit] = {}
+    for hit in hits:
+        named.setdefault(hit.line if hit.role is Role.LISTED or "test" not in hit.groups else hit.groups["test"], hit)
+    parents = {name.rpartition("/")[0] for name in named if isinstance(name, str)}
+    return [hit for name, hit in named.items() if name not in parents]

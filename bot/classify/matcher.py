@@ -1,0 +1,119 @@
+"""Matches rules against text: Hyperscan looks for their literals, and RE2 confirms the lines that hold one."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import hyperscan
+import re2
+from platformdirs import user_cache_path
+
+from bot.classify.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Role, Rule, read_entries, rule_from
+
+# A literal, whether its case is free, and the patterns that need it, counted across all rules.
+Literal = tuple[str, bool, list[int]]
+
+
+class Pattern:
+    def __init__(self, rule: Rule, source: str) -> None:
+        self.rule = rule
+        self.source = source
+        self.reads_markup = rule.role in STEP_ROLES
+
+    @cached_property
+    def search(self) -> Callable[[bytes], Any]:
+        """Compiled on first use, as a log needs few of the patterns."""
+        return re2.compile(self.source.encode()).search  # type: ignore[no-any-return]
+
+
+class Matcher:
+    def __init__(self, rules: Sequence[Rule], literals: Sequence[Literal], database: hyperscan.Database) -> None:
+        self.rules = rules
+        patterns = _patterns(rules)
+        self.patterns_of = [[patterns[index] for index in indexes] for _, _, indexes in literals]
+        self._database = database
+        self._threads = threading.local()
+
+    @classmethod
+    def compile(cls, rules: Sequence[Rule]) -> "Matcher":
+        literals = _literals(rules)
+        return cls(rules, literals, _database(literals))
+
+    def candidates(self, block: bytes) -> list[tuple[int, int]]:
+        """Where in `block` a literal ends, and which one."""
+        if not hasattr(self._threads, "scratch"):
+            self._threads.scratch = hyperscan.Scratch(self._database)
+        found: list[tuple[int, int]] = []
+        add = found.append
+        self._database.scan(block, lambda which, _, end, __, ___: add((end, which)), scratch=self._threads.scratch)
+        return found
+
+
+@cache
+def built_in() -> Matcher:
+    """The built-in rules, from the user's cache if they were compiled before."""
+    sources = [*sorted(RULE_FILES.glob("*.toml")), *sorted(RULE_FILES.parent.glob("[lmr]*.py"))]
+    version = crc32(b"".join(path.read_bytes() for path in sources))
+    path = user_cache_path("ci-triage") / f"rules-{version:08x}-{hyperscan.__version__}"
+    with suppress(OSError, ValueError, hyperscan.error):
+        header, _, serialised = path.read_bytes().partition(b"\n")
+        entries, literals = json.loads(header)
+        database = hyperscan.loadb(serialised, hyperscan.HS_MODE_BLOCK)
+        hyperscan.Scratch(database)  # refuses a database that was compiled for another processor
+        return Matcher([rule_from(entry) for entry in entries], literals, database)
+    entries = read_entries()
+    rules = [rule_from(entry) for entry in entries]
+    literals = _literals(rules)
+    database = _database(literals)
+    with suppress(OSError):  # a read-only home only makes each start slower
+        _save(path, json.dumps([entries, literals]).encode() + b"\n" + hyperscan.dumpb(database))
+    return Matcher(rules, literals, database)
+
+
+def is_marked(role: Role, text: str) -> bool:
+    """Whether a context rule of that role matches."""
+    return _context(role)(text.encode()) is not None
+
+
+@cache
+def _context(role: Role) -> Callable[[bytes], Any]:
+    sources = [source for rule in built_in().rules if rule.role is role for source in rule.patterns]
+    return re2.compile("|".join(f"(?:{source})" for source in sources).encode()).search  # type: ignore[no-any-return]
+
+
+def _patterns(rules: Sequence[Rule]) -> list[Pattern]:
+    return [Pattern(rule, source) for rule in rules if rule.role not in CONTEXT_ROLES for source in rule.patterns]
+
+
+def _literals(rules: Sequence[Rule]) -> list[Literal]:
+    from bot.classify.literals import required_literals
+
+    needs: dict[tuple[str, bool], list[int]] = {}
+    for index, pattern in enumerate(_patterns(rules)):
+        texts, caseless = required_literals(pattern.source)
+        for text in sorted(texts):
+            needs.setdefault((text, caseless), []).append(index)
+    return [(text, caseless, indexes) for (text, caseless), indexes in needs.items()]
+
+
+def _database(literals: Sequence[Literal]) -> hyperscan.Database:
+    database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
+    database.compile(
+        expressions=[b"".join(b"\\x%02x" % byte for byte in text.encode()) for text, _, _ in literals],
+        ids=list(range(len(literals))),
+        flags=[hyperscan.HS_FLAG_CASELESS if caseless else 0 for _, caseless, _ in literals],
+    )
+    return database
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
+    draft.write_bytes(content)
+    draft.replace(path)

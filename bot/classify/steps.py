@@ -1,0 +1,96 @@
+"""Finds the steps that failed, from the markers that CI systems print."""
+
+import re
+from dataclasses import dataclass, replace
+
+from bot.classify.rulebook import STEP_ROLES, Role
+from bot.classify.scan import Hit, Scan
+
+_HOUSEKEEPING = re.compile(
+    r"(?i)post job|clean|upload|publish.*(?:test|result|cover)|artifact|report|summary|codecov|coveralls|cache|notif|slack"
+    r"|finalize|pre-exit|\b(?:cat|tail|ls|rm|find|kill|stop|down|logs|zip|tar)\b"
+)
+_LONGEST_SCRIPT = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    first: int
+    last: int
+    name: str = ""
+    script_last: int = 0  # up to this line the service echoes the step's script and settings
+    is_housekeeping: bool = False
+    passed_before: int = 0  # how many working steps passed between the previous failed step and this one
+    is_closed: bool = False  # a marker says that it failed
+
+
+def failed_steps(scan: Scan, named: str | None = None) -> list[Step]:
+    """The step that failed the job, then those that failed after it. Without markers, the last step or the whole log."""
+    walk = _Walk()
+    markers = [hit for hit in scan.hits if hit.pattern.reads_markup]
+    for hit in sorted(markers, key=lambda hit: (hit.line, STEP_ROLES.index(hit.role))):
+        walk.take(hit)
+    failed = walk.failed
+    if not failed:
+        last = Step(1, 0) if walk.current.is_housekeeping else walk.current
+        return [walk.before_clean_up or replace(last, last=scan.last_line)]
+    for index, step in enumerate(failed):
+        if named and named.removeprefix("Run ") == step.name:
+            return failed[index:]
+    # A job that went on with its work after a failure was told to tolerate it.
+    went_on = (index for index, step in enumerate(failed) if step.passed_before >= 2 and not step.is_housekeeping)
+    retried = 1 if failed[0].name in walk.passed_later and len(failed) > 1 else 0
+    return failed[max([retried, *went_on]) :]
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.current = Step(1, 0)
+        self.failed: list[Step] = []
+        self.before_clean_up: Step | None = None
+        self.passed_later: set[str] = set()  # steps that passed after the first failure
+        self._commands: list[Hit] = []
+        self._passed = 0
+
+    def take(self, hit: Hit) -> None:
+        step = self.current
+        if hit.role is Role.COMMAND:
+            self._commands.append(hit)
+        elif hit.role is Role.SCRIPT_END:
+            if step.name and not step.script_last and not step.last and hit.line - step.first < _LONGEST_SCRIPT:
+                self.current = replace(step, script_last=hit.line)
+        elif hit.role is Role.STEP_FAILED:
+            self._fail(hit)
+        elif hit.role is Role.CLEAN_UP:
+            self.before_clean_up = self.before_clean_up or replace(step, last=hit.line - 1, is_closed=True)
+            self._begin(Step(hit.line, 0, is_housekeeping=True))
+        elif hit.role is Role.STEP_PASSED:
+            self._begin(Step(hit.line + 1, 0))
+        else:
+            if step.name and not step.last and not step.is_housekeeping and self.failed:
+                self._passed += 1
+                self.passed_later.add(step.name)
+            name = hit.groups.get("name", "")
+            is_housekeeping = bool(_HOUSEKEEPING.search(name[:100])) or (step.is_housekeeping and not name)
+            echoes = hit.text.startswith("##[group]")
+            self._begin(Step(hit.line, 0, name, 0 if echoes else hit.line, is_housekeeping))
+
+    def _begin(self, step: Step) -> None:
+        self.current = step
+        self._commands.clear()
+
+    def _fail(self, hit: Hit) -> None:
+        if self.before_clean_up and not self.failed:
+            self.failed.append(self.before_clean_up)
+        if self.current.last:
+            self._passed = self.failed.pop().passed_before
+        step = replace(self.current, last=hit.line, passed_before=self._passed, is_closed=True)
+        if name := hit.groups.get("name"):
+            starts = (command.line for command in reversed(self._commands) if command.groups["name"] in name)
+            step = replace(step, first=next(starts, step.first), name=name, is_housekeeping=False)
+        self.failed.append(step)
+        self._passed = 0
+        if hit.text.startswith("##[error]"):  # one of any number, where the other markers end their step
+            self.current = step
+        else:
+            self._begin(Step(hit.line + 1, 0, is_housekeeping=not name))

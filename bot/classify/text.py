@@ -1,0 +1,58 @@
+"""Takes away what terminals and CI systems add to a program's own words."""
+
+import re
+
+from bot.classify.redact import redact
+
+SHOWN_LENGTH = 500
+
+_ESCAPES = re.compile(
+    rb"\x1b(?:\[8mha:[^\x1b\n]*\x1b\[0m|\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
+)
+_CARET_ESCAPES = re.compile(rb"\^\[\[[0-9;]*[mK]")  # as `gh` and `cat -v` print them
+_STAMP = re.compile(
+    r"[\ufeff\x00-\x08]*(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}Z(?: \d\d[OE][ +]| |$))?"
+    r"(?:\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.\d]*Z?\]:? ?|\d\d:\d\d:\d\d(?:\.\d+)?(?: |$))?"
+    r"(?:(?:travis_(?:fold|time)|section_(?:start|end)):\S*)?"
+)
+# What build tools put before the lines of the programs that they run.
+_RELAY = re.compile(
+    r"\s*(?:(?:##\[error\]|#\d+ \d+\.\d+ |\d+\.\d{3} |\d+>|\d+: (?= *[\[A-Z/])|[\w.-]+[-_]\d+ +\| |[@\w/.-]+:[a-z][\w:-]*: (?=.)(?<!error: )(?<!\d: )"
+    r"|\[(?:INFO|exec|javac?|junit|echo|Test \w+|[a-z]+-[\w-]+)\] )\s*)*"
+)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]")
+_MARKUP = re.compile(r"^##\[(?:error|warning|group|endgroup|section|command)\]")
+
+
+def without_escapes(block: bytes) -> bytes:
+    if b"\x1b" in block:
+        block = _ESCAPES.sub(b"", block)
+    return _CARET_ESCAPES.sub(b"", block) if b"^" in block and b"^[[" in block else block
+
+
+def unstamped(raw: bytes) -> str:
+    """A line without its timestamp and stray bytes."""
+    text = raw.decode(errors="ignore")
+    return text[_STAMP.match(text).end() :].rstrip()  # type: ignore[union-attr]
+
+
+def pasted(line: str) -> str:
+    """The same for a line that did not come through the scan."""
+    return unstamped(without_escapes(line.encode(errors="replace")))
+
+
+def bare(text: str) -> str:
+    """An unstamped line as its program wrote it, less the indentation. This is what rules match."""
+    return text[_RELAY.match(text).end() :]  # type: ignore[union-attr]
+
+
+def shown(text: str, keep: int = 0) -> str:
+    """A line that is fit to quote. Of a long one, that is its start and the part around the offset `keep`."""
+    whole = redact(_UNPRINTABLE.sub("", _MARKUP.sub("", text)))
+    if len(whole) <= SHOWN_LENGTH:
+        return whole
+    keep = min(keep, len(whole))
+    if keep < SHOWN_LENGTH - 100:
+        return whole[: SHOWN_LENGTH - 1] + "…"
+    rest = whole[keep - 200 :]
+    return whole[:147] + " … " + (rest if len(rest) <= 350 else rest[:349] + "…")

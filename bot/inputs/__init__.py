@@ -1,0 +1,1 @@
+"""Logs and CI documents, as people save them."""

@@ -1,0 +1,105 @@
+"""Diagnoses as coloured text for a terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from click import style
+
+from bot.classify.explanation import Explanation
+from bot.model import Diagnosis, Verdict
+
+_NAMES_SHOWN = 10
+# In the order of what the reader must act on: colour, name, plural.
+_VERDICTS = {
+    Verdict.CODE: ("red", "code failure", "code failures"),
+    Verdict.UNKNOWN: ("magenta", "unknown failure", "unknown failures"),
+    Verdict.INFRASTRUCTURE: ("yellow", "infrastructure fault", "infrastructure faults"),
+    Verdict.CANCELLED: ("blue", "cancelled", "cancelled"),
+    Verdict.PASSED: ("green", "passed", "passed"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Classified:
+    source: str
+    job: str | None
+    diagnosis: Diagnosis
+    explanation: Explanation | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.job} ({self.source})" if self.job else self.source
+
+
+def printable(text: str) -> str:
+    """A stranger's text, unable to move the cursor or start a line."""
+    return "".join(character if character.isprintable() else " " for character in text.expandtabs(4))
+
+
+def render(results: Sequence[Classified]) -> str:
+    """An entry for each cause, and a count if there are several jobs."""
+    causes: dict[object, list[Classified]] = {}
+    for index, result in enumerate(results):
+        diagnosis = result.diagnosis
+        signature = "passed" if diagnosis.verdict is Verdict.PASSED else diagnosis.signature
+        key = (diagnosis.verdict, signature) if signature and not result.explanation else index
+        causes.setdefault(key, []).append(result)
+    ordered = sorted(causes.values(), key=lambda cause: list(_VERDICTS).index(cause[0].diagnosis.verdict))
+    entries = ["\n".join(_cause(cause)) for cause in ordered]
+    if len(results) > 1:
+        counts = Counter(result.diagnosis.verdict for result in results)
+        parts = [f"{counts[v]} {names[1 + (counts[v] > 1)]}" for v, names in _VERDICTS.items() if counts[v]]
+        entries.append(style(f"{len(results)} jobs: {', '.join(parts)}", bold=True))
+    return "\n\n".join(entries)
+
+
+def _cause(results: list[Classified]) -> Iterator[str]:
+    diagnosis = results[0].diagnosis
+    colour = _VERDICTS[diagnosis.verdict][0]
+    heading = style(diagnosis.verdict.upper(), fg=colour, bold=True)
+    if diagnosis.verdict is not Verdict.PASSED:
+        heading += "  " + style(printable(diagnosis.summary), bold=True)
+    if place := diagnosis.location:
+        heading += " at " + style(printable(place.path) + (f":{place.line}" if place.line else ""), fg="cyan")
+    if hosts := list(dict.fromkeys(result.diagnosis.host for result in results if result.diagnosis.host)):
+        heading += " on " + ", ".join(map(printable, hosts[:_NAMES_SHOWN]))
+    yield heading + (f": {len(results)} jobs" if len(results) > 1 else "")
+    is_one_source = len(results) > 1 and len({result.source for result in results}) == 1
+    yield from _listed("", [result.job or result.source if is_one_source else result.name for result in results])
+    yield from _listed("failed: ", diagnosis.tests)
+    yield from _listed("new commit: ", diagnosis.suspects)
+    if diagnosis.verdict is not Verdict.PASSED:
+        yield from _excerpt(diagnosis, colour)
+    if explanation := results[0].explanation:
+        yield from _explanation(diagnosis, explanation)
+
+
+def _listed(label: str, names: Sequence[str]) -> Iterator[str]:
+    yield from (f"  {style(label, dim=True) if label else ''}{printable(name)}" for name in names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        yield style(f"  and {len(names) - _NAMES_SHOWN} more", dim=True)
+
+
+def _excerpt(diagnosis: Diagnosis, colour: str) -> Iterator[str]:
+    width = max((len(str(line.line or "")) for line in diagnosis.excerpt), default=0)
+    for line in diagnosis.excerpt:
+        number, text = f"{line.line or '':>{width}} |", printable(line.text)
+        if line.line is not None and line.line == diagnosis.line:
+            yield style(f"  > {number} {text}", fg=colour)
+        else:
+            yield f"    {style(number, dim=True)} {text}"
+
+
+def _explanation(diagnosis: Diagnosis, explanation: Explanation) -> Iterator[str]:
+    first, last = explanation.step_lines
+    name = f" ({printable(explanation.step[:100])})" if explanation.step else ""
+    yield f"  {style('Read:', bold=True)} lines {first} to {last}{name}"
+    rule = f"rule {printable(diagnosis.rule)}: " if diagnosis.rule else ""
+    yield f"  {style('Won:', bold=True)} {rule}{explanation.won}"
+    if explanation.set_aside:
+        yield style("  Set aside:", bold=True)
+    for entry in explanation.set_aside:
+        more = f" and {entry.count - 1} more" if entry.count > 1 else ""
+        yield f"    line {entry.line}{more}, rule {printable(entry.rule)}: {entry.reason}"
+        yield style(f"      {printable(entry.text[:160])}", dim=True)
