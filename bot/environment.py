@@ -1,13 +1,26 @@
-"""How settings are read: from the environment, or a `.env` file."""
+"""How settings are read: from the environment, else from Secret Manager, else from a `.env` file."""
 
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, Self
 
+from dotenv.parser import Binding, parse_stream
 from pydantic import BeforeValidator, ValidationError
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from bot.install.secret_manager import SecretUnavailable, read_secret
+
+ENV_FILE = Path(".env")
 
 
 class SettingsError(ValueError):
     """Its text names each variable at fault, and never its value."""
+
+    def __init__(self, message: str, fields: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.fields = frozenset(fields)
 
 
 def _names(value: object) -> object:
@@ -18,22 +31,62 @@ Names = Annotated[frozenset[str], NoDecode, BeforeValidator(_names)]
 
 
 class Environment(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
-    )
+    model_config = SettingsConfigDict(env_ignore_empty=True, str_strip_whitespace=True, extra="ignore", frozen=True)
 
     @classmethod
     def load(cls) -> Self:
-        try:
-            return cls()
-        except ValidationError as invalid:
-            mistakes = (f"{'_'.join(map(str, error['loc'])).upper()}: {error['msg']}" for error in invalid.errors())
-            raise SettingsError("\n".join(mistakes).replace("Value error, ", "")) from None
-        except UnicodeDecodeError:
-            raise SettingsError(".env is not UTF-8 text") from None
+        return cls.only(**cls.given())
 
     @classmethod
-    def only(cls, **values: Any) -> Self:
+    def given(cls) -> dict[str, Any]:
+        """What the operator has set, unchecked, by lower-case name."""
+        values = values_of(read_env_file())
+        if secret := os.environ.get("SETTINGS_SECRET") or values.pop("settings_secret", None):
+            try:
+                values |= values_of(_parse(read_secret(secret.strip()), "SETTINGS_SECRET's text"))
+            except SecretUnavailable as error:
+                raise SettingsError(f"SETTINGS_SECRET: {error}") from None
+        return values | EnvSettingsSource(cls)()
+
+    @classmethod
+    def only(cls, /, **values: Any) -> Self:
         """These values and the defaults, whatever the environment holds."""
         settings = cls.__new__(cls)
-        return cls.__pydantic_validator__.validate_python(values, self_instance=settings)  # type: ignore[no-any-return]
+        try:
+            cls.__pydantic_validator__.validate_python(values, self_instance=settings)
+        except ValidationError as invalid:
+            errors = invalid.errors()
+            mistakes = (f"{'_'.join(map(str, error['loc'])).upper()}: {error['msg']}" for error in errors)
+            fields = (str(field) for error in errors for field in error["loc"][:1])
+            raise SettingsError("\n".join(mistakes).replace("Value error, ", ""), fields) from None
+        return settings
+
+
+def read_env_file() -> list[Binding]:
+    try:
+        return _parse(ENV_FILE.read_bytes(), str(ENV_FILE))
+    except (FileNotFoundError, IsADirectoryError):  # the latter is a virtual environment of that name
+        return []
+    except OSError as error:
+        raise SettingsError(f"{ENV_FILE} can't be read: {error.strerror}") from None
+
+
+def values_of(entries: Iterable[Binding]) -> dict[str, str]:
+    latest = {entry.key.lower(): entry.value for entry in entries if entry.key}
+    return {name: value for name, value in latest.items() if value}
+
+
+def _parse(data: bytes, source: str) -> list[Binding]:
+    """A line that can't be read is refused, not skipped: it may be DRY_RUN or ALLOWED_ACCOUNTS."""
+    try:
+        entries = list(parse_stream(io.StringIO(data.decode("utf-8-sig"), newline=None)))
+    except UnicodeDecodeError:
+        raise SettingsError(f"{source} is not UTF-8 text") from None
+    for entry in entries:
+        if entry.error or (entry.key and (entry.value is None or not entry.key.isprintable())):
+            text, line = entry.original
+            line += text.removesuffix(text.lstrip()).count("\n")  # an entry begins with the blank lines above it
+            raise SettingsError(
+                f"{source}, line {line}: expected NAME=VALUE. Close each quote, and quote a value of several lines."
+            )
+    return entries

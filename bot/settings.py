@@ -1,5 +1,6 @@
 """The operator's settings."""
 
+import re
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -10,6 +11,9 @@ from yarl import URL
 
 from bot.ci.settings import CiSettings
 from bot.environment import Names, SettingsError
+from bot.install.platforms import diskless_platform
+
+PASSWORD_WITH_AT = re.compile(r"://[^:/]*:[^@]*@.*@")
 
 
 class Settings(CiSettings):
@@ -36,9 +40,25 @@ class Settings(CiSettings):
     @field_validator("github_api_url")
     @classmethod
     def _is_web_address(cls, value: str) -> str:
-        if URL(value).scheme not in ("http", "https") or not URL(value).host:
+        url = URL(value)
+        if url.scheme not in ("http", "https") or not url.host or "@" in value or url.query_string:
             raise ValueError("expected a URL such as https://HOST/api/v3")
         return value.rstrip("/")
+
+    @field_validator("github_app_id")
+    @classmethod
+    def _is_app_id(cls, value: str | None) -> str | None:
+        if value and not re.fullmatch(r"[0-9]+|Iv[\w.]+", value):
+            raise ValueError("expected the App ID or the client ID from the App's settings page")
+        return value
+
+    @field_validator("database_url")
+    @classmethod
+    def _has_whole_password(cls, value: SecretStr) -> SecretStr:
+        # The password's end would be taken for the host, and so be looked up and printed.
+        if PASSWORD_WITH_AT.search(value.get_secret_value()):
+            raise ValueError("write an @ in the password as %40")
+        return value
 
     def allows(self, account: str) -> bool:
         return not self.allowed_accounts or account.lower() in self.allowed_accounts
@@ -56,12 +76,9 @@ class Settings(CiSettings):
         else:
             raise SettingsError("GITHUB_PRIVATE_KEY (or GITHUB_PRIVATE_KEY_FILE) is not set")
         pem = pem.replace("\\n", "\n")  # one-line settings forms make people write it so
-        try:
-            if isinstance(load_pem_private_key(pem.encode(), password=None), RSAPrivateKey):
-                return pem
-        except (ValueError, TypeError, UnsupportedAlgorithm):
-            pass
-        raise SettingsError(f"{source} is not an unencrypted RSA private key in PEM form")
+        if fault := _key_fault(pem):
+            raise SettingsError(f"{source} {fault}. It must hold the whole .pem file that GitHub generated.")
+        return pem
 
     def app_problems(self) -> list[str]:
         """What keeps these settings from running the App."""
@@ -72,3 +89,23 @@ class Settings(CiSettings):
         except SettingsError as error:
             problems.append(str(error))
         return problems
+
+    def storage_problem(self) -> str | None:
+        if (platform := diskless_platform()) and not self.database_url.get_secret_value().startswith("postgres"):
+            return (
+                f"DATABASE_URL must name a PostgreSQL database: {platform} discards its disk at each restart, "
+                "and waiting work and the count of retests would go with a SQLite file."
+            )
+        return None
+
+
+def _key_fault(pem: str) -> str | None:
+    try:
+        key = load_pem_private_key(pem.encode(errors="replace"), password=None)
+    except TypeError:
+        return "is encrypted with a passphrase"
+    except (ValueError, UnsupportedAlgorithm):
+        if pem.endswith(".pem"):
+            return "is a file's name, which belongs in GITHUB_PRIVATE_KEY_FILE"
+        return "is not a private key in PEM form"
+    return None if isinstance(key, RSAPrivateKey) else "is not an RSA key"

@@ -1,0 +1,39 @@
+"""`ci-triage doctor`."""
+
+import click
+
+COLOURS = {"ok": "green", "note": "yellow", "skipped": "yellow", "PROBLEM": "red"}
+LEVEL_WIDTH, SUBJECT_WIDTH = 8, 14
+
+
+@click.command("doctor")
+def command() -> None:
+    """Check the settings, the App, the database and each CI server.
+
+    Says how to mend each problem, and exits with 1 if there is any. Changes nothing.
+    """
+    import asyncio
+    import logging
+
+    from bot.logs import configure_logs
+
+    configure_logs(logging.ERROR)
+    problems = asyncio.run(_print_findings())
+    click.echo(f"\n{problems or 'No'} problem{'' if problems == 1 else 's'} found.")
+    if problems:
+        raise SystemExit(1)
+
+
+async def _print_findings() -> int:
+    from bot.install.doctor import examine
+    from bot.install.findings import Level
+    from bot.install.terminal import inert
+
+    problems = 0
+    async for subject, finding in examine():
+        problems += finding.level is Level.PROBLEM
+        level = click.style(finding.level.ljust(LEVEL_WIDTH), fg=COLOURS[finding.level])
+        click.echo(f"{level} {inert(subject):{SUBJECT_WIDTH}} {inert(finding.text)}")
+        if finding.remedy:
+            click.echo(f"{'':{LEVEL_WIDTH}} {'':{SUBJECT_WIDTH}} -> {inert(finding.remedy)}")
+    return problems

@@ -1,0 +1,63 @@
+"""Whether the App's permissions, events and installations on GitHub are what the bot needs."""
+
+from collections.abc import Iterator
+
+from bot.github.registration import OPTIONAL_EVENTS, Installation, Registration
+from bot.install.findings import Finding, note, ok, problem
+from bot.settings import Settings
+
+
+def check_permissions(app: Registration) -> Iterator[Finding]:
+    missing = app.grants.missing_permissions()
+    for need in missing:
+        yield problem(f"It needs {need.title}: {need.level}, to {need.purpose}.", f"Grant it at {app.permissions_page}")
+    if not missing:
+        yield ok("It has all that it needs.")
+    if spare := app.grants.spare_permissions():
+        listed = ", ".join(f"{name}: {level}" for name, level in spare.items())
+        yield note(f"It has more than it needs: {listed}.", f"Reduce them at {app.permissions_page}")
+
+
+def check_events(app: Registration) -> Iterator[Finding]:
+    missing, remedy = app.grants.missing_events(), f"Subscribe at {app.permissions_page}"
+    if required := missing - OPTIONAL_EVENTS:
+        yield problem(f"It does not hear {', '.join(sorted(required))}.", remedy)
+    else:
+        yield ok("It hears all that it needs.")
+    if optional := missing & OPTIONAL_EVENTS:
+        yield note(f"It does not hear {', '.join(sorted(optional))}, which is optional.", remedy)
+
+
+def check_installations(app: Registration, installations: list[Installation], settings: Settings) -> Iterator[Finding]:
+    served = [each for each in installations if settings.allows(each.account)]
+    if not served:
+        where = " that ALLOWED_ACCOUNTS names" if settings.allowed_accounts else ""
+        yield problem(f"It is installed on no account{where}.", f"Install it at {app.install_page}")
+    sound = []
+    for installation in served:
+        if fault := _fault(app, installation):
+            yield fault
+        else:
+            sound.append(installation)
+    if sound:
+        yield ok(f"Installed on {_accounts(sound)}.")
+    if ignored := [each for each in installations if not settings.allows(each.account)]:
+        yield note(f"Ignored, since ALLOWED_ACCOUNTS leaves them out: {_accounts(ignored)}.")
+
+
+def _fault(app: Registration, installation: Installation) -> Finding | None:
+    account, grants = installation.account, installation.grants
+    if installation.is_suspended:
+        return problem(f"It is suspended on {account}.", f"Unsuspend it at {installation.page}")
+    # What the App itself lacks has been reported, and can't be accepted yet.
+    asked = [need for need in grants.missing_permissions() if need not in app.grants.missing_permissions()]
+    events = grants.missing_events() - app.grants.missing_events() - OPTIONAL_EVENTS
+    if pending := [*(f"{need.title}: {need.level}" for need in asked), *sorted(events)]:
+        remedy = f"An owner of {account} accepts the request at {installation.page}"
+        return problem(f"{account} has not accepted {', '.join(pending)}.", remedy)
+    return None
+
+
+def _accounts(installations: list[Installation], most: int = 10) -> str:
+    names = ", ".join(each.account for each in installations[:most])
+    return f"{names} and {len(installations) - most} more" if len(installations) > most else names

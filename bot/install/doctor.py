@@ -1,0 +1,164 @@
+"""Runs every check that can be run, in the order in which problems are best mended."""
+
+import asyncio
+import difflib
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from typing import Any
+
+import aiohttp
+
+from bot.ci.checkup import check_servers
+from bot.ci.settings import CiSettings
+from bot.environment import ENV_FILE, SettingsError
+from bot.github import registration
+from bot.github.app import App
+from bot.github.errors import GitHubError, Rejected
+from bot.github.registration import Hook, Registration
+from bot.github.site import Site
+from bot.install import app_checks, webhook_checks
+from bot.install.database_checks import check_database
+from bot.install.findings import Finding, note, ok, problem, skipped
+from bot.settings import Settings
+
+Result = tuple[str, Finding]  # with its subject
+
+CI_FIELDS = frozenset(CiSettings.model_fields)
+CORRECT = f"Correct it in the environment or in {ENV_FILE}."
+SET_UP = "Take it from the App's settings page on GitHub, or register an App with `ci-triage setup`."
+
+
+async def examine() -> AsyncIterator[Result]:
+    settings, invalid, findings = _load()
+    for finding in findings:
+        yield "Settings", finding
+    if settings is None:
+        yield "The rest", skipped("readable settings")
+        return
+    # A default must not stand in for a bad value: credentials would go to a host that they are not meant for.
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+        async for result in _github(session, settings, "github_api_url" not in invalid):
+            yield result
+        yield "Database", skipped("a valid DATABASE_URL") if "database_url" in invalid else await _database(settings)
+        if invalid & CI_FIELDS:
+            yield "CI servers", skipped("valid settings")
+        else:
+            for finding in await _attempt(lambda: _ci_servers(session, settings)):
+                yield "CI servers", finding
+
+
+def _load() -> tuple[Settings | None, frozenset[str], list[Finding]]:
+    """The settings without those that are invalid, the latter's names, and what there is to say."""
+    findings: list[Finding] = []
+    invalid: frozenset[str] = frozenset()
+    try:
+        given = Settings.given()
+        try:
+            settings = Settings.only(**given)
+        except SettingsError as error:
+            findings, invalid = [problem(line, CORRECT) for line in str(error).splitlines()], error.fields
+            if invalid & CI_FIELDS:  # which depend on each other
+                invalid |= CI_FIELDS
+            settings = Settings.only(**{name: value for name, value in given.items() if name not in invalid})
+    except SettingsError as error:
+        return None, invalid, findings or [problem(str(error), CORRECT)]
+    for name in ("github_app_id", "github_webhook_secret"):
+        if not getattr(settings, name) and name not in invalid:
+            findings.append(problem(f"{name.upper()} is not set.", SET_UP))
+    return settings, invalid, [*(findings or [ok("They are valid.")]), *_remarks(settings, given)]
+
+
+def _remarks(settings: Settings, given: dict[str, Any]) -> Iterator[Finding]:
+    if settings.dry_run:
+        yield note("DRY_RUN is on, so the bot writes nothing to pull requests.")
+    if ENV_FILE.is_file() and ENV_FILE.stat().st_mode & stat.S_IROTH:
+        yield note(f"Every user of this machine can read {ENV_FILE}.", f"chmod 600 {ENV_FILE}")
+    for name in sorted(given.keys() - Settings.model_fields.keys()):
+        for meant in difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0.8):
+            yield note(f"{name.upper()} is not a setting.", f"Did you mean {meant.upper()}?")
+
+
+async def _github(session: aiohttp.ClientSession, settings: Settings, has_url: bool) -> AsyncIterator[Result]:
+    try:
+        key = settings.private_key()
+        yield "Key", ok("A usable RSA key.")
+    except SettingsError as error:
+        key = None
+        yield "Key", problem(str(error), "Generate one on the App's settings page, or run `ci-triage setup`.")
+    if not (key and settings.github_app_id and has_url):
+        yield "App", skipped("the App's ID, its key and GitHub's address")
+        return
+    client = App(session, settings.github_api_url, settings.github_app_id, key)
+    try:
+        app = registration.registration(await client.describe(), Site.at(settings.github_api_url))
+    except Exception as error:
+        yield "App", problem(f"{settings.github_api_url}: {_reason(error)}", _app_remedy(error, settings))
+        yield "Its set-up", skipped("GitHub to accept the App")
+        return
+    yield "App", ok(f"{app.slug}, owned by {app.owner}.")
+    async for result in _set_up(client, app, settings):
+        yield result
+
+
+async def _set_up(client: App, app: Registration, settings: Settings) -> AsyncIterator[Result]:
+    async def installations() -> Iterable[Finding]:
+        return app_checks.check_installations(app, await registration.installations(client.client), settings)
+
+    async def webhook() -> Iterable[Finding]:
+        try:
+            hook = await registration.hook(client.client)
+        except Rejected as error:
+            if not error.is_missing:
+                raise
+            hook = Hook(None, has_secret=False, verifies_tls=True)
+        return webhook_checks.check_hook(app, hook)
+
+    async def deliveries() -> Iterable[Finding]:
+        return [await webhook_checks.check_deliveries(app, client.deliveries())]
+
+    asked = await asyncio.gather(*map(_attempt, (installations, webhook, deliveries)))
+    findings = [app_checks.check_permissions(app), app_checks.check_events(app), *asked]
+    for subject, found in zip(
+        ("Permissions", "Events", "Installations", "Webhook", "Deliveries"), findings, strict=True
+    ):
+        for finding in found:
+            yield subject, finding
+
+
+async def _database(settings: Settings) -> Finding:
+    if reason := settings.storage_problem():
+        return problem(reason, "Attach a PostgreSQL database, and set DATABASE_URL to it.")
+    try:
+        return await asyncio.to_thread(check_database, settings.database_url.get_secret_value())
+    except Exception as error:
+        return problem(f"The check failed: {_reason(error)}", "Check DATABASE_URL.")
+
+
+async def _ci_servers(session: aiohttp.ClientSession, settings: Settings) -> list[Finding]:
+    servers = await check_servers(session, settings)
+    # Each fault says how to mend it.
+    findings = [problem(f"{name}: {fault}", "") if fault else ok(f"{name} answers.") for name, fault in servers]
+    return findings or [ok("None is configured. GitHub Actions needs no settings.")]
+
+
+async def _attempt(check: Callable[[], Awaitable[Iterable[Finding]]]) -> list[Finding]:
+    try:
+        return list(await check())
+    except Exception as error:
+        return [problem(f"The check failed: {_reason(error)}", "Run this again in a minute.")]
+
+
+def _reason(error: Exception) -> str:
+    """Only our own errors are known to hold no secret."""
+    return str(error) if isinstance(error, GitHubError) else f"an unexpected reply ({type(error).__name__})"
+
+
+def _app_remedy(error: Exception, settings: Settings) -> str:
+    if isinstance(error, Rejected) and error.status == 401:
+        remedy = "Check that the key and GITHUB_APP_ID are of the same App, and that this machine's clock is right."
+    elif isinstance(error, Rejected) and "integration" in error.message.lower():
+        remedy = "Set GITHUB_APP_ID to the App ID on the App's settings page."
+    else:
+        remedy = "Check GITHUB_API_URL, and that this machine can reach it and trusts its certificate (SSL_CERT_FILE)."
+    usual = str(Site.at(settings.github_api_url).api)
+    return remedy if usual == settings.github_api_url else f"{remedy} That host's API is usually at {usual}"

@@ -1,0 +1,47 @@
+"""Runs the server until it is told to stop, and turns a failure to start into the setting at fault."""
+
+import asyncio
+import signal
+from contextlib import AsyncExitStack
+
+import sqlalchemy as sa
+import structlog
+from alembic.script.revision import ResolutionError
+from alembic.util import CommandError
+
+from bot.environment import SettingsError
+from bot.install.database_checks import NEWER_RELEASE, UPGRADE
+from bot.install.terminal import inert
+from bot.logs import configure_logs
+from bot.server.app import running_app
+from bot.settings import Settings
+from bot.store.database import DatabaseUrlError
+
+
+async def serve(settings: Settings) -> None:
+    configure_logs()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with AsyncExitStack() as stack:
+        port = await _start(settings, stack)
+        structlog.get_logger().info("listening", port=port, dry_run=settings.dry_run)
+        await stop.wait()
+
+
+async def _start(settings: Settings, stack: AsyncExitStack) -> int:
+    try:
+        _, port = await stack.enter_async_context(running_app(settings))
+    except DatabaseUrlError as error:
+        raise SettingsError(str(error)) from None
+    except sa.exc.DBAPIError as error:
+        raise SettingsError(f"DATABASE_URL: the database can't be used: {inert(error.orig)}") from None
+    except CommandError as error:
+        if isinstance(error.__cause__, ResolutionError):
+            raise SettingsError(f"{NEWER_RELEASE} {UPGRADE}") from None
+        raise
+    except OSError as error:
+        if error.filename:
+            raise SettingsError(f"{error.filename}: {error.strerror}") from None
+        raise SettingsError(f"HOST and PORT: can't listen on {settings.host}:{settings.port}: {error}") from None
+    return port
