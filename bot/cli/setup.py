@@ -5,18 +5,19 @@ import re
 import secrets
 
 import click
-from yarl import URL
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 MAX_NAME = 34  # GitHub's limit
 
 
-def _webhook_url(text: str) -> URL:
+def _webhook_url(text: str) -> str:
+    from yarl import URL
+
     text = text.strip()
     url = URL(text if "://" in text else f"https://{text}")
     if url.scheme not in ("http", "https") or not url.host or " " in text:
         raise ValueError("expected an address such as https://triage.example.com")
-    return url.with_path("/webhook", keep_query=True) if url.path == "/" else url
+    return str(url.with_path("/webhook", keep_query=True) if url.path == "/" else url)
 
 
 def _organisation(text: str) -> str:
@@ -42,7 +43,7 @@ def _organisation(text: str) -> str:
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 def command(
     *,
-    url: URL,
+    url: str,
     org: str | None,
     github: str | None,
     name: str | None,
@@ -53,6 +54,8 @@ def command(
 ) -> None:
     """Register the GitHub App, and write its credentials to .env."""
     import asyncio
+
+    from yarl import URL
 
     from bot.environment import SettingsError, read_env_file, values_of
     from bot.github.site import Site
@@ -69,9 +72,9 @@ def command(
         raise click.BadParameter(str(error), param_hint="--github" if github else "GITHUB_API_URL") from None
     if "github_app_id" in saved and not replace:
         raise click.ClickException(".env names an App already. `ci-triage doctor` checks it; --replace makes another.")
-    if url.host in LOOPBACK and site.web.host not in LOOPBACK:
+    if URL(url).host in LOOPBACK and site.web.host not in LOOPBACK:
         raise click.BadParameter("GitHub can't reach that. Give a public address, or a tunnel's.", param_hint="--url")
-    wish = Wish(site, org, name or f"ci-triage-{org or secrets.token_hex(3)}"[:MAX_NAME], url, public)
+    wish = Wish(site, org, name or f"ci-triage-{org or secrets.token_hex(3)}"[:MAX_NAME], URL(url), public)
     try:
         adopted = asyncio.run(dialogue.register(wish, port, open_browser=not no_browser))
     except OSError as error:

@@ -86,6 +86,13 @@ async def test_from_nothing_to_a_server_that_the_doctor_passes(begin, launch, gi
     assert "arrived, and no recent one was lost" in doctor.output
 
 
+async def test_it_asks_for_the_address_until_it_gets_one(launch, github):
+    setup = await launch(f"python -m bot setup --github {github.web_url}")
+    setup.process.stdin.write(b"what is that\n https://example.com/bots/triage \n")
+    page = (await fetch((await setup.prints(r"http://127\.0\.0\.1:\d+/\S+"))[0])).page
+    assert json.loads(Form(page).fields["manifest"])["hook_attributes"]["url"] == "https://example.com/bots/triage"
+
+
 async def test_only_this_runs_state_is_taken(begin, github):
     setup, form = await begin()
     back = await form.submit()
