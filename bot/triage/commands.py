@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -26,9 +27,9 @@ def retest_scopes(comment: str) -> tuple[str, ...]:
 
 
 def _plain_lines(comment: str) -> Iterator[str]:
-    for block in MARKDOWN.parse(comment):
-        if block.type == "inline" and block.level == 1:
-            yield from _paragraph_lines(block.children or [])
+    for opening, content in pairwise(MARKDOWN.parse(comment)):
+        if opening.type == "paragraph_open" and opening.level == 0:
+            yield from _paragraph_lines(content.children or [])
 
 
 def _paragraph_lines(tokens: list[Token]) -> Iterator[str]:

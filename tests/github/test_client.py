@@ -1,0 +1,120 @@
+import asyncio
+import time
+
+import aiohttp
+import pytest
+
+from bot.demo.github import LocalGitHub
+from bot.github.app import App
+from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
+from bot.github.limits import Limits
+from bot.model import Repository
+
+
+@pytest.fixture(params=["", "/api/v3"])
+async def github(request):
+    async with LocalGitHub(prefix=request.param) as local:
+        yield local
+
+
+@pytest.fixture
+async def api(github, repo):
+    repo.open_pull()
+    async with aiohttp.ClientSession() as session:
+        app = App(session, github.api_url, str(github.app_id), github.private_key, write_interval=0)
+        yield app.repository(Repository(repo.id, "acme/widgets", repo.url, False, "main", 1))
+
+
+def statuses(github, part):
+    return [call.status for call in github.calls if part in call.path]
+
+
+async def test_tokens_and_etags_are_reused(api, github):
+    first, *_ = await asyncio.gather(api.pull(1), api.checks("main"), api.statuses("main"))
+    assert await api.pull(1) == first
+    assert (statuses(github, "access_tokens"), statuses(github, "/pulls/1")) == ([201], [200, 304])
+
+
+async def test_an_expired_token_is_replaced_even_for_a_write(api, github, repo):
+    await api.pull(1)
+    github.tokens.expire()
+    await api.create_comment(1, "Hello")
+    assert [comment.body for comment in repo.pulls[1].comments] == ["Hello"]
+
+
+async def test_a_fresh_token_gets_a_moment_to_work(api, github):
+    github.faults.fail("GET .*/pulls", 401, "Bad credentials")
+    await api.pull(1)
+    assert statuses(github, "access_tokens") == [201]
+
+
+async def test_reads_are_retried_and_posts_are_not(api, github, repo):
+    github.faults.fail("GET .*/pulls", 520, times=2)
+    assert (await api.pull(1)).number == 1
+    github.faults.fail("POST .*/comments", 502, after=True)
+    with pytest.raises(Unreachable):
+        await api.create_comment(1, "Hello")
+    assert len(repo.pulls[1].comments) == 1
+
+
+async def test_writes_follow_a_rename(api, repo):
+    repo.rename("acme/gadgets")
+    await api.add_label(1, "AT: RETEST #1/2")
+    assert repo.pulls[1].labels == ["AT: RETEST #1/2"]
+    await api.remove_label(1, "AT: RETEST #1/2")
+    await api.remove_label(1, "AT: RETEST #1/2")
+    assert repo.pulls[1].labels == []
+
+
+async def test_credentials_stay_with_the_api(api, github, repo):
+    job = repo.pulls[1].start_run("CI", ["linux"]).fail("linux", b"\xff not UTF-8")
+    assert b"".join([chunk async for chunk in api.job_log(job.id)]) == b"\xff not UTF-8"  # the store refuses tokens
+    github.downloads.clear()
+    github.faults.fail("GET .*/pulls", 307, headers={"Location": f"{github.site.downloads}/logs/1"})
+    with pytest.raises(Rejected):
+        await api.pull(1)
+    with pytest.raises(Rejected):
+        await api.client.getitem(f"{github.site.downloads}/logs/1")
+    assert github.downloads == []
+
+
+async def test_a_rate_limit_stops_further_calls(api, github):
+    github.faults.fail("GET .*/pulls", 403, "You have exceeded a secondary rate limit")
+    for _ in range(2):
+        with pytest.raises(RateLimited):
+            await api.pull(1)
+    assert statuses(github, "/pulls/1") == [403]
+
+
+async def test_a_removed_installation_is_told_apart(api, github):
+    github.uninstall(1)
+    with pytest.raises(Uninstalled):
+        await api.pull(1)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "body", "seconds"),
+    [
+        (429, {"retry-after": "7", "x-ratelimit-remaining": "0", "x-ratelimit-reset": 500}, b"", 7),
+        (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": 500}, b"", 500),
+        (403, {"x-ratelimit-remaining": "9"}, b"a secondary rate limit", 60),
+    ],
+)
+def test_the_wait_follows_githubs_order(status, headers, body, seconds):
+    headers = {name: str(int(time.time()) + value) if value == 500 else value for name, value in headers.items()}
+    with pytest.raises(RateLimited) as raised:
+        Limits(0).observe(status, headers, body)
+    assert raised.value.seconds == pytest.approx(seconds, abs=5)
+
+
+async def test_writes_take_turns(monkeypatch):
+    waits = []
+
+    async def note(seconds):
+        waits.append(round(seconds / 100))
+
+    limits = Limits(write_interval=100)
+    monkeypatch.setattr(asyncio, "sleep", note)
+    for write in (True, False, True, True):
+        await limits.admit(write=write)
+    assert waits == [0, 1, 2]

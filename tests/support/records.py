@@ -1,0 +1,25 @@
+"""Ready-made records for tests of the pure packages."""
+
+from datetime import UTC, datetime
+
+from bot.model import Diagnosis, Job, Line, Pull, Reach, Repository, Result, State, Verdict
+
+NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
+REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")
+PULL = Pull(7, "a1b2c3d" + "0" * 33, "main", "contributor", f"{REPOSITORY.url}/pull/7")
+
+DIAGNOSES = {
+    "code": Diagnosis(Verdict.CODE, "compile", "Compile error", line=1, excerpt=(Line(1, "error"),), signature="c"),
+    "fault": Diagnosis(Verdict.INFRASTRUCTURE, "disk", "Disk full", signature="d"),
+    "unknown": Diagnosis(Verdict.UNKNOWN, "other", "Failed"),
+    "fail-fast": Diagnosis(Verdict.CANCELLED, "fail-fast", "Stopped by a sibling's failure"),
+    "manual": Diagnosis(Verdict.CANCELLED, "manual", "Cancelled by a person"),
+    "unread": None,
+}
+
+
+def result(name, outcome, **job):
+    """`outcome` is a key of DIAGNOSES, or the state of a job that has not failed."""
+    state = State.FAILED if outcome in DIAGNOSES else State(outcome)
+    defaults = {"system": "GitHub Actions", "id": name, "run": "run", "reach": Reach.ONE_OR_ALL}
+    return Result(Job(name=name, state=state, **defaults | job), DIAGNOSES.get(outcome))
