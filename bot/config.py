@@ -57,6 +57,10 @@ class Config(BaseModel):
     """The label that means "a retest is waiting"."""
     external_retest: bool = False
     """An outside tester consumes the retest label: the bot only adds it."""
+    autotester_accounts: tuple[Annotated[str, AfterValidator(lambda login: login.strip().removeprefix("@"))], ...] = ()
+    """The accounts whose comments are read as Sandia's AutoTester's."""
+    easybuild: bool | None = None
+    """Read EasyBuild test reports. By default, if the repository's name has easybuild, easyconfig or easyblock."""
     rules: tuple[Annotated[CustomRule, AfterValidator(_usable)], ...] = Field(default=(), max_length=custom.MAX_RULES)
     """The repository's own rules."""
     disabled_rules: tuple[Annotated[str, AfterValidator(_built_in)], ...] = ()

@@ -8,8 +8,19 @@ import aiohttp
 import structlog
 
 from bot.ci.actions import Actions
+from bot.ci.autotester import AutoTester
+from bot.ci.azure import AzurePipelines
+from bot.ci.buildkite import Buildkite
+from bot.ci.circleci import CircleCI
+from bot.ci.easybuild import EasyBuild
+from bot.ci.formats import autotester, easybuild
+from bot.ci.gitlab import GitLab
+from bot.ci.jenkins import Jenkins
+from bot.ci.lookups import PATIENCE_SECONDS
 from bot.ci.protocol import Commit, System, Unavailable
+from bot.ci.remote import RemoteSystem
 from bot.ci.reports import Reports
+from bot.ci.servers import Access
 from bot.ci.settings import CiSettings
 from bot.github.errors import GitHubError
 from bot.model import Job, Obstacle, State
@@ -18,9 +29,13 @@ log = structlog.get_logger()
 
 
 class Systems:
-    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings) -> None:
+    def __init__(
+        self, session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS
+    ) -> None:
+        """`patience` is how many seconds a listing waits for a CI server."""
         self._fallback = Reports()
-        self._systems: list[System] = [Actions(), self._fallback]
+        remote = remote_systems(session, settings, patience)
+        self._systems: list[System] = [Actions(), AutoTester(), EasyBuild(), *remote, self._fallback]
 
     def of(self, job: Job) -> System:
         return next((system for system in self._systems if system.name == job.system), self._fallback)
@@ -47,6 +62,17 @@ class Systems:
         return [replace(job, obstacle=obstacle) for job in await self._fallback.jobs(commit, reports)]
 
 
+def remote_systems(
+    session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS
+) -> list[RemoteSystem]:
+    access = Access(session, settings)
+    kinds = (AzurePipelines, Buildkite, CircleCI, GitLab, Jenkins)
+    return [kind(session, settings, access, patience) for kind in kinds]
+
+
 def announced_state(comment: str) -> State | None:
     """What a comment reports, if it looks like one from a tester that reports through comments."""
-    return None
+    if kind := autotester.kind_of(comment):
+        return State.FAILED if kind in (autotester.Kind.FAILED, autotester.Kind.TIMED_OUT) else State.RUNNING
+    report = easybuild.parse_report(comment)
+    return report.state if report else None

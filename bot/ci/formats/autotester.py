@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
-from bot.ci.formats.outcome import SUPERSEDED, Outcome, cancelled, fault, unclear
+from bot.ci.formats.outcome import ABORTED, SUPERSEDED, Outcome, cancelled, fault
 from bot.model import Clues, FailedTest, State
 
 SYSTEM = "AutoTester"
@@ -138,7 +138,7 @@ def _builds(rows: list[str], kind: Kind) -> Iterator[Outcome]:
     for fields, tests in blocks:
         name, number = fields["name"], fields.get("Build Num") or fields.get("Build #", "")
         state = _state(fields.get("Status") or fields.get("Result", ""), kind)
-        reason = unclear("Aborted, with no reason given") if fields.get("Job", "").endswith("ABORTED") else None
+        reason = ABORTED if fields.get("Job", "").endswith("ABORTED") else None
         failed_tests = tuple(FailedTest(test) for test in dict.fromkeys(tests))
         url = fields.get("URL", "").rpartition(" ")[2] or None
         yield Outcome(f"{name}#{number}", name, state, url, Clues((), None, failed_tests, None, True, reason))

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from bot.ci.formats.outcome import unclear
-from bot.model import Annotation, Clues, Diagnosis, State, Verdict
+from bot.model import Clues, Diagnosis, State, Verdict
 
 SYSTEM = "EasyBuild"
 
@@ -15,7 +15,7 @@ UNPARSED = "Failed during parsing of the easyconfigs"
 MACHINE = re.compile(r"(?:(\S+) - )?(.+), Python \d\S*")
 LINK = re.compile(r"See <?(https?://[^\s>]+)>? for a full test report")
 GIST = re.compile(r"https?://[^\s/]+/(?:[\w-]+/){0,2}([0-9a-f]{20,40})\b")
-FAILED_ITEM = re.compile(r"[ *•-]{0,9}FAIL\b")
+FAILED_ITEM = re.compile(r"[ *•-]{0,9}FAIL\b.{0,300}?([^\s_*][^\s*]{0,99}\.eb)")
 LOG_LINK = re.compile(r"partial log available at <?(https?://[^\s)>]+)")
 # The sections from here on describe the tester's machine, and may hold its secrets.
 PRIVATE_SECTION = re.compile(
@@ -28,19 +28,20 @@ class Overview:
     """The part of a report that says what was built."""
 
     counts: tuple[int, int] | None  # succeeded, and tried
-    failures: tuple[str, ...]
+    failures: tuple[str, ...]  # the names of easyconfigs
     logs: tuple[str, ...]  # gist ids
     state: State | None
+    is_unparsed: bool
 
     @property
     def clues(self) -> Clues:
-        if any(UNPARSED in failure for failure in self.failures):
-            reason = Diagnosis(Verdict.CODE, "config", "The easyconfigs could not be parsed", "easybuild-unparsed")
-        elif self.counts:
-            reason = unclear(f"{self.counts[1] - self.counts[0]} of {self.counts[1]} builds failed")
-        else:
-            reason = None
-        return Clues(tuple(map(Annotation, self.failures)), partial_log=True, reason=reason)
+        """EasyBuild calls any error a "build issue", a failed download too, so only the log can tell whose it is."""
+        if self.is_unparsed:
+            return Clues(
+                reason=Diagnosis(Verdict.CODE, "config", "An easyconfig could not be parsed", "easybuild-unparsed")
+            )
+        summary = f"{self.counts[1] - self.counts[0]} of {self.counts[1]} builds failed" if self.counts else "Failed"
+        return Clues(partial_log=True, reason=unclear(", ".join([summary, *self.failures[:3]]).replace(",", ":", 1)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +77,12 @@ def parse_overview(text: str) -> Overview:
     rows = _rows(text)
     verdict = next((found[1] for row in rows if (found := VERDICT.fullmatch(row))), None)
     counts = next(((int(found[1]), int(found[2])) for row in rows if (found := COUNTS.match(row))), None)
-    failures = [_without_link(row) for row in rows if FAILED_ITEM.match(row) or row.startswith(UNPARSED)]
-    if verdict == "FAILED" or failures or (counts and counts[0] < counts[1]):
-        state = State.FAILED
-    else:
-        state = State.PASSED if verdict or counts else None
+    failures = [found[1] for row in rows if (found := FAILED_ITEM.match(row))]
+    is_unparsed = any(row.startswith(UNPARSED) for row in rows)
+    has_failed = verdict == "FAILED" or failures or is_unparsed or (counts and counts[0] < counts[1])
+    state = State.FAILED if has_failed else State.PASSED if verdict or counts else None
     logs = filter(None, map(gist_id, LOG_LINK.findall(text)))
-    return Overview(counts, tuple(failures), tuple(dict.fromkeys(logs)), state)
+    return Overview(counts, tuple(failures), tuple(dict.fromkeys(logs)), state, is_unparsed)
 
 
 def public_part(text: str) -> str:
@@ -97,7 +97,3 @@ def gist_id(url: str | None) -> str | None:
 
 def _rows(text: str) -> list[str]:
     return [" ".join(line[:1000].split()) for line in text.split("\n")]
-
-
-def _without_link(item: str) -> str:
-    return item.partition("(partial log")[0].replace("**", "").strip(" *•-")

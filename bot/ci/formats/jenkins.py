@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bot.ci.formats.outcome import AGENT_LOST, STOPPED_BY_HAND, SUPERSEDED, TIMED_OUT, Json, each, unclear
+from bot.ci.formats.outcome import ABORTED, AGENT_LOST, STOPPED_BY_HAND, SUPERSEDED, TIMED_OUT, Json, each
 from bot.model import Annotation, Clues, Diagnosis, FailedTest, Pull, Repository, State, Verdict
 
 SYSTEM = "Jenkins"
@@ -124,7 +124,7 @@ def _interruption(build: Json) -> Diagnosis | None:
     kinds = {re.split(r"[$.]", cause.get("_class", ""))[-1] for cause in causes}
     reason = next((reason for kind, reason in INTERRUPTIONS.items() if kind in kinds), None)
     if build.get("result") in ("ABORTED", "NOT_BUILT"):
-        return reason or unclear("Aborted, with no reason given")
+        return reason or ABORTED
     return reason if reason is AGENT_LOST else None
 
 

@@ -38,6 +38,7 @@ def unclear(summary: str, category: str = "other") -> Diagnosis:
 
 TIMED_OUT = unclear("Timed out", "timeout")
 UNEXPLAINED_STOP = unclear("Cancelled, with no reason given")
+ABORTED = unclear("Aborted, with no reason given", "killed")
 AGENT_LOST = fault("runner", "Agent lost", "agent-lost")
 SUPERSEDED = cancelled("superseded", "Superseded by a newer run", "superseded")
 STOPPED_BY_HAND = cancelled("manual", "Cancelled by a person", "cancelled-by")

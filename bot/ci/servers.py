@@ -1,0 +1,64 @@
+"""The configured CI servers, and which repositories may use them."""
+
+import asyncio
+from dataclasses import dataclass
+
+import aiohttp
+from yarl import URL
+
+from bot.ci.http import Http, origin
+from bot.ci.settings import CiSettings, ServerSettings
+from bot.github.app import App
+from bot.model import Repository
+from bot.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Server:
+    settings: ServerSettings
+    root: URL  # of the links that count as its own
+    http: Http
+
+    def path_of(self, link: URL) -> str | None:
+        """What follows the root in a link to this server, still percent-encoded."""
+        prefix = self.root.raw_path.rstrip("/") + "/"
+        is_own = origin(link) == origin(self.root) and link.raw_path.lower().startswith(prefix.lower())
+        return link.raw_path[len(prefix) :] if is_own else None
+
+    def may_quote(self, repository: Repository) -> bool:
+        return repository.private or self.settings.public_logs or not self.settings.token
+
+
+class Access:
+    """Anyone can install a public App, and must not get the use of its operator's servers with that."""
+
+    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings) -> None:
+        self._session = session
+        self._settings = settings
+        self._owner: str | None = None
+        self._lock = asyncio.Lock()
+
+    async def allows(self, server: Server, repository: Repository) -> bool:
+        if server.settings.repositories:
+            return server.settings.lists(repository.name)
+        # Without an installation, operators are looking at a pull request themselves.
+        return not repository.installation or repository.owner.lower() == await self._app_owner()
+
+    async def _app_owner(self) -> str | None:
+        settings = self._settings
+        async with self._lock:
+            if self._owner is None and isinstance(settings, Settings) and settings.github_app_id:
+                app = App(self._session, settings.github_api_url, settings.github_app_id, settings.private_key())
+                self._owner = ((await app.describe()).get("owner") or {}).get("login", "").lower()
+        return self._owner
+
+
+def parse_link(text: str | None) -> URL | None:
+    """A report's URL is a stranger's text."""
+    try:
+        link = URL(text or "", encoded=True)
+        return (
+            link if all(origin(link)) and link.scheme in ("http", "https") and "@" not in link.raw_authority else None
+        )
+    except ValueError:
+        return None

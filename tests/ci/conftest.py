@@ -1,0 +1,55 @@
+import aiohttp
+import pytest
+
+from bot.ci.protocol import Commit
+from bot.ci.settings import CiSettings
+from bot.ci.systems import Systems
+from bot.classify import classify
+from bot.config import Config
+from bot.github.client import Client, FixedToken
+from bot.github.repository import RepositoryAPI
+from bot.model import State
+
+
+class Reader:
+    """The CI systems on one pull request, without the server around them."""
+
+    def __init__(self, session, github, pull, settings):
+        self._client = Client(session, github.api_url, FixedToken(github.user_token))
+        self._pull = pull
+        self.systems = Systems(session, CiSettings.only(**settings), patience=30)
+        self.config = Config()
+
+    async def jobs(self):
+        api = await RepositoryAPI.named(self._client, self._pull.repo.full_name)
+        self.commit = Commit(api, self._pull.sha, self.config, await api.pull(self._pull.number))
+        return await self.systems.jobs(self.commit)
+
+    async def failed(self):
+        return [job for job in await self.jobs() if job.state is State.FAILED]
+
+    async def evidence(self, job):
+        return await self.systems.of(job).evidence(self.commit, job)
+
+    async def diagnose(self, job):
+        evidence = await self.evidence(job)
+        return classify(evidence.log and [chunk async for chunk in evidence.log], evidence.clues)
+
+    async def rerun(self, *jobs):
+        await self.systems.of(jobs[0]).rerun(self.commit, jobs, whole_run=True)
+
+
+@pytest.fixture
+async def session():
+    async with aiohttp.ClientSession() as opened:
+        yield opened
+
+
+@pytest.fixture
+def pull(repo):
+    return repo.open_pull()
+
+
+@pytest.fixture
+def reader(session, github, pull):
+    return lambda **settings: Reader(session, github, pull, settings)

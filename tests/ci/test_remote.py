@@ -1,0 +1,208 @@
+"""The rules that hold for every system with a server."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.ci.checkup import check_servers
+from bot.ci.protocol import Unavailable, Unconfirmed
+from bot.ci.servers import parse_link
+from bot.ci.settings import CiSettings
+from bot.ci.systems import remote_systems
+from bot.demo.jenkins import LocalJenkins
+from bot.environment import SettingsError
+from bot.model import Job, State
+from tests.support.azure import LocalAzure
+from tests.support.buildkite import LocalBuildkite
+from tests.support.circleci import LocalCircleCI
+from tests.support.consoles import COMPILE_ERROR, DISK_FULL
+from tests.support.gitlab import LocalGitLab
+
+UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"
+HOSTED = {
+    "jenkins_url": "https://ci.example.com/jenkins/",
+    "azure_pipelines_url": "https://dev.azure.com/acme",
+    **dict.fromkeys(("buildkite_token", "circleci_token", "gitlab_token"), "secret"),
+}
+BUILDS = {
+    "https://CI.example.com:443/jenkins/job/a/1/": "job/a/1",
+    "https://dev.azure.com/acme/My%20Project/_build/results?buildId=7&view=logs": "My%20Project/_apis/build/builds/7",
+    "https://acme.visualstudio.com/p/_build/results?buildId=7": "p/_apis/build/builds/7",
+    f"https://buildkite.com/acme/w/builds/7#{UUID}": "v2/organizations/acme/pipelines/w/builds/7",
+    "https://circleci.com/gh/acme/w.js/7?utm_source=x": "api/v1.1/project/gh/acme/w.js/7",
+    f"https://app.circleci.com/pipelines/github/acme/w/31/workflows/{UUID}/jobs/7": "api/v1.1/project/gh/acme/w/7",
+    f"https://app.circleci.com/pipelines/circleci/a1/b2/31/workflows/{UUID}": f"api/v2/workflow/{UUID}",
+    f"https://app.circleci.com/workflow/{UUID}/job/{UUID}": f"api/v2/workflow/{UUID}",
+    f"https://circleci.com/workflow-run/{UUID}": f"api/v2/workflow/{UUID}",
+    "https://gitlab.com/acme/sub/w/-/pipelines/7": "api/v4/projects/acme%2Fsub%2Fw/pipelines/7",
+    "https://gitlab.com/acme/w/pipelines/7": "api/v4/projects/acme%2Fw/pipelines/7",
+    "http://ci.example.com/jenkins/job/a/1/": None,
+    "https://ci.example.com:8443/jenkins/job/a/1/": None,
+    "https://ci.example.com.example.org/jenkins/job/a/1/": None,
+    "https://ci.example.com@example.org/jenkins/job/a/1/": None,
+    "https://ci.example.com/jenkins-deploy/job/a/1/": None,
+    "https://dev.azure.com/other/p/_build/results?buildId=7": None,
+    "https://dev.azure.com/acme/../other/_build/results?buildId=7": None,
+    "https://other.visualstudio.com/p/_build/results?buildId=7": None,
+    "https://circleci.com/gh/acme/../7": None,
+}
+SYSTEMS = remote_systems(None, CiSettings.only(**HOSTED))  # with no session, they can't send anything
+
+
+def builds_behind(url):
+    link = parse_link(url)
+    return [place.build for system in SYSTEMS if link for place in system.places(link)]
+
+
+@pytest.fixture(params=[LocalJenkins, LocalAzure, LocalBuildkite, LocalCircleCI, LocalGitLab])
+async def server(request):
+    async with request.param() as started:
+        yield started
+
+
+def fail(server, commit):
+    if isinstance(server, LocalJenkins):
+        build = server.start("linux", commit, "linux")
+        build.finish("FAILURE", DISK_FULL)
+    else:
+        build = server.start(commit, "linux")
+        build.finish("linux", "failed", DISK_FULL)
+    return build
+
+
+@pytest.mark.parametrize(("url", "build"), BUILDS.items())
+def test_a_link_counts_only_on_a_configured_server(url, build):
+    assert builds_behind(url) == [build] * bool(build)
+
+
+@given(
+    st.sampled_from(list(BUILDS)), st.integers(0, 90), st.text() | st.sampled_from(["/../", "%2e%2e/", "[", ":", "@"])
+)
+def test_no_damaged_link_raises_or_climbs(url, at, junk):
+    url = url[:at] + junk + url[at:]
+    for system in SYSTEMS:
+        system.recognises(None, Job("commit statuses", "1", "ci", State.FAILED, url))
+    for build in builds_behind(url):
+        assert ".." not in build.lower().replace("%2e", ".").split("/")
+        assert not set(build) & set("?# \n")
+
+
+async def test_a_log_read_with_credentials_is_not_quotable_in_public(reader, server, pull):
+    fail(server, pull.head)
+    ci = reader(**server.settings())
+    (job,) = await ci.jobs()
+    assert (job.quotable, (await ci.diagnose(job)).category) == (False, "disk")
+
+
+async def test_a_build_of_another_commit_is_neither_read_nor_rerun(reader, server, pull, repo):
+    build = fail(server, pull.head)
+    build.commit = repo.push()
+    build.sha = build.commit.sha
+    ci = reader(**server.settings())
+    for job in (jobs := await ci.failed()):
+        assert not job.run
+        assert "names neither this commit" in (await ci.diagnose(job)).summary
+    assert jobs
+
+
+@pytest.mark.parametrize(("trouble", "words"), [("unconfigured", "not configured"), ("token", "refused the bot")])
+async def test_a_server_that_can_not_be_used_says_why(reader, server, pull, trouble, words):
+    fail(server, pull.head)
+    settings, server.token = server.settings() if trouble == "token" else {}, "rotated"
+    ci = reader(**settings)
+    for job in (jobs := await ci.failed()):
+        found = await ci.diagnose(job)
+        assert found.verdict == "unknown"
+        assert words in found.summary
+    assert jobs
+
+
+async def test_an_outage_is_tried_again_but_not_at_every_event(reader, server, pull, monkeypatch):
+    fail(server, pull.head)
+    ci, server.outage = reader(**server.settings()), 502
+    monkeypatch.setattr("bot.ci.lookups.REST_SECONDS", 1000)
+    assert {job.obstacle.retries > 0 for job in await ci.failed()} == {True}
+    asked, server.outage = len(server.requests), None
+    await ci.jobs()
+    assert len(server.requests) == asked
+    monkeypatch.setattr("bot.ci.lookups.REST_SECONDS", 0)
+    assert [job.obstacle for job in await ci.failed()] == [None]
+
+
+async def test_a_rerun_is_refused_or_unconfirmed_and_the_next_attempt_keeps_key_and_run(reader, server, pull):
+    fail(server, pull.head)
+    ci = reader(**server.settings())
+    (first,) = await ci.jobs()
+    for status, error in ((403, Unavailable), (500, Unconfirmed)):
+        server.outage = status
+        with pytest.raises(error):
+            await ci.rerun(first)
+    server.outage = None
+    await ci.rerun(first)
+    assert await ci.failed() == []
+    if isinstance(server, LocalJenkins):
+        server.reruns[0].finish("FAILURE")
+    else:
+        builds = getattr(server, "builds", None) or getattr(server, "workflows", None) or server.pipelines
+        list(builds.values())[-1].finish("linux", "failed", DISK_FULL)
+    (second,) = await ci.failed()
+    assert (second.key, second.run) == (first.key, first.run)
+    assert second.id != first.id
+
+
+async def test_an_allowed_failure_with_a_red_status_of_its_own_is_no_failure(reader, pull):
+    async with LocalBuildkite() as buildkite:
+        build = buildkite.start(pull.head, "nightly")
+        build.finish("nightly", "failed", COMPILE_ERROR, soft_failed=True)
+        pull.head.status("nightly", "failure", None, build.current()["nightly"]["web_url"])
+        assert await reader(**buildkite.settings()).failed() == []
+
+
+async def test_every_page_of_failed_jobs_is_read(reader, pull):
+    async with LocalGitLab() as gitlab:
+        pipeline = gitlab.start(pull.head, *map(str, range(130)))
+        for job in pipeline.jobs.values():
+            job["status"] = "failed"
+        pipeline.report()
+        assert len(await reader(**gitlab.settings()).failed()) == 130
+
+
+async def test_a_pipeline_that_azure_rejects_shows_its_message(reader, pull):
+    async with LocalAzure() as azure:
+        build = azure.start(pull.head)
+        build.rejection = "Unexpected value 'step'"
+        pull.head.check("CI", "failure", app="azure-pipelines", details_url=build.url)
+        ci = reader(**azure.settings())
+        (job,) = await ci.failed()
+        assert (await ci.evidence(job)).clues.annotations[0].text == build.rejection
+
+
+async def test_the_checkup_names_the_setting_to_mend(session, server):
+    settings = CiSettings.only(**server.settings())
+    assert [problem for _, problem in await check_servers(session, settings)] == [None]
+    server.token = "rotated"
+    assert "_TOKEN" in (await check_servers(session, settings))[0][1]
+    server.outage = 404
+    assert "_URL" in (await check_servers(session, settings))[0][1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"JENKINS_URL": "ci.example.com"}, "JENKINS_URL: expected a URL"),
+        ({"JENKINS_URL": "https://me:hush@ci.example.com"}, "JENKINS_URL: credentials belong"),
+        ({"JENKINS_URL": "https://ci.example.com", "JENKINS_TOKEN": "hush"}, "needs JENKINS_USER"),
+        ({"GITLAB_TOKEN": "hush\nX: y"}, "GITLAB_TOKEN"),
+        ({"CI_SERVERS": "[{hush"}, "CI_SERVERS"),
+        ({"CI_SERVERS": json.dumps([{"system": "jenkins", "url": "https://a.example.com", "token": "hush"}])}, "user"),
+    ],
+)
+def test_a_mistaken_setting_is_named_without_its_value(monkeypatch, tmp_path, variables, message):
+    monkeypatch.chdir(tmp_path)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(SettingsError, match=message) as raised:
+        CiSettings.load()
+    assert "hush" not in str(raised.value)

@@ -1,0 +1,84 @@
+import pytest
+
+from tests.support import testers
+from tests.support.consoles import COMPILE_ERROR, DISK_FULL
+from tests.support.testers import ACCOUNT, LABEL, AutoTester
+from tests.support.waiting import body, says, until
+
+CONFIG = f"autotester_accounts: [{ACCOUNT.upper()}]\nretest_label: '{LABEL}'\nexternal_retest: true\n"
+
+
+@pytest.fixture
+async def pull(bot, repo):
+    repo.files[".github/ci-triage.yml"] = CONFIG
+    return repo.open_pull(fork=True)
+
+
+async def test_retest_adds_the_label_and_leaves_the_rest_to_the_tester(bot, pull, github):
+    tester = AutoTester(pull, "gcc", "cuda", "clang")
+    tester.start()
+    tester.finish(gcc=COMPILE_ERROR, cuda=f"Building remotely on elm in workspace /w\n{DISK_FULL}")
+    pull.comment("stranger", testers.autotester_round("PASSED", pull.sha, {"gcc": None, "cuda": None}))
+    await bot.settled()
+    assert "1 code failure, 1 infrastructure fault**" in body(pull)
+    assert "'sprocket' was not declared" in body(pull)
+    assert "on `elm`" in body(pull)
+
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    assert pull.labels == [LABEL]
+    assert "Retest started: 2 jobs on AutoTester" in body(pull)
+    tester.start()
+    tester.finish()
+    tester.say(testers.UNREVIEWED)
+    pull.head.status("Pre-Merge Inspection", "failure")
+    await bot.settled()
+    assert "all 3 jobs passed" in body(pull)
+    assert [call.method for call in github.calls if "/labels" in call.path] == ["POST"]
+
+
+async def test_a_time_out_is_retested_automatically_within_the_budget(bot, pull, repo):
+    repo.files[".github/ci-triage.yml"] += "auto_retest: true"
+    tester = AutoTester(pull)
+    tester.say(testers.autotester_time_out("cuda", "gcc"))
+    await bot.settled()
+    assert pull.labels == [LABEL]
+    pull.unlabel(ACCOUNT, LABEL)
+    tester.say(testers.autotester_time_out("cuda", "gcc"))
+    await bot.settled()
+    assert pull.labels == []
+    assert ": 1 infrastructure fault**" in body(pull)
+    assert "used up" in body(pull)
+
+
+async def test_a_retest_outlasts_the_removal_of_the_last_ones_label(bot, pull):
+    tester = AutoTester(pull, "gcc")
+    pull.label("maintainer", LABEL)
+    tester.start()
+    tester.finish(gcc=DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await says(pull, "has yet to remove")
+    tester.tidy_up()
+    await until(lambda: pull.labels == [LABEL])
+
+
+async def test_an_old_round_is_dropped_and_waiting_for_inspection_is_no_fault(bot, pull):
+    tester = AutoTester(pull, "gcc")
+    tester.start()
+    tester.finish(gcc=COMPILE_ERROR)
+    await bot.settled()
+    tester.start()
+    pull.push()
+    tester.say(testers.autotester_superseded(tester.sha, pull.sha))
+    tester.say(testers.UNINSPECTED)
+    pull.head.status("Pre-Test Inspection", "failure")
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    assert ": 1 awaiting approval**" in body(pull)
+    assert pull.labels == []
+    tester.say(testers.INSPECTED)
+    pull.head.status("Pre-Test Inspection", "success")
+    tester.start()
+    tester.finish()
+    await bot.settled()
+    assert "the one job passed" in body(pull)
