@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
+from hashlib import sha256
 from typing import Any
 
 
@@ -32,6 +33,8 @@ CATEGORIES: Mapping[Verdict, tuple[str, ...]] = {
 # Rules whose meaning goes beyond their verdict, which is `unknown`.
 GATE_RULE = "gate"  # the job only reported that other jobs failed
 APPROVAL_RULE = "needs-approval"  # the job refused to run a stranger's code, and a rerun would approve it
+
+QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,6 +223,29 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
+class Pass:
+    """A job that passed, as far as a webhook's payload describes it."""
+
+    sha: str
+    name: str
+    finished: datetime  # as its CI system gave it, which tells a copy or a second report from a new pass
+    ended: datetime
+    workflow: str | None = None  # None if unknown
+    host: str | None = None
+    url: str | None = None
+
+
+def brief(name: str) -> str:
+    """A name that fits an index, and stays distinct."""
+    return name if len(name) <= 200 else f"{name[:180]}…{sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def sharpened(moment: datetime | None, now: datetime) -> datetime:
+    """GitHub cuts times to the second. What is heard of within that second keeps the order in which it came."""
+    return now if moment is None or now - moment < timedelta(seconds=1) else moment + timedelta(seconds=1)
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """A job, with its diagnosis if it failed, and what other jobs and the history add to that."""
 
@@ -227,6 +253,7 @@ class Result:
     diagnosis: Diagnosis | None = None  # None for a failed job whose log is still being read
     consequence: bool = False  # it failed only because another job did
     on_base: bool = False  # the base branch fails in the same way
+    base_fixed: bool = False  # or did, until a commit that this run lacks
     flaky: bool = False
     held: bool = False  # an automatic retest has to wait
     notes: tuple[Sentence, ...] = ()
@@ -309,6 +336,14 @@ class Cause:
     jobs: tuple[Job, ...]
     hosts: tuple[str, ...] = ()
     notes: tuple[Sentence, ...] = ()
+    base_fixed: bool = False
+    flaky: bool = False
+    held: bool = False
+
+    @property
+    def is_queued(self) -> bool:
+        """It happened in the merge queue only."""
+        return all(job.event == QUEUE_EVENT for job in self.jobs)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from bot.github import payloads
 from bot.github.payloads import Comment, Json
-from bot.model import Pull, Repository, State
+from bot.model import Pass, Pull, Repository, State, brief, sharpened
 
 SHA = re.compile(r"[0-9a-f]{7,64}")
 
@@ -16,11 +16,13 @@ SUBSCRIPTIONS: dict[str, frozenset[str | None]] = {
     "check_run": frozenset({"created", "completed"}),
     "status": frozenset({None}),
     "workflow_run": frozenset({"requested", "in_progress", "completed"}),
+    "workflow_job": frozenset({"completed"}),
     "pull_request": frozenset(
         {"opened", "reopened", "synchronize", "edited", "closed", "labeled", "unlabeled", "enqueued"}
     ),
     "issue_comment": frozenset({"created", "edited", "deleted"}),
 }
+OPTIONAL_SUBSCRIPTIONS = frozenset({"workflow_job"})  # it only names the machines of passing jobs
 # These two come to every App unasked.
 ACTIONS = SUBSCRIPTIONS | {"installation": frozenset({"deleted"}), "installation_repositories": frozenset({"removed"})}
 
@@ -32,6 +34,15 @@ class CommitChanged:
     state: State
     is_progress: bool = False  # one job of a run that goes on, whose end will be announced too
     branch: str | None = None  # a branch of the repository itself
+    began: datetime | None = None
+    workflow: str | None = None  # of Actions, or empty for any other system; None if the run's own event will tell
+    passed: Pass | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JobPassed:
+    repository: Repository
+    passed: Pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +69,7 @@ class Removed:
     repository_ids: frozenset[int] | None  # None for all of them
 
 
-Event = CommitChanged | PullChanged | CommentChanged | Removed
+Event = CommitChanged | JobPassed | PullChanged | CommentChanged | Removed
 
 
 class MalformedEvent(ValueError):
@@ -92,22 +103,41 @@ def _check_run(data: Json) -> CommitChanged:
     state = payloads.state_of(check)
     is_progress = is_actions and (state is State.RUNNING or suite.get("status") in ("queued", "in_progress"))
     # A fork chooses the branch name that an Actions check shows.
-    branch = None if is_actions else suite.get("head_branch")
-    return CommitChanged(_repository(data), _sha(check["head_sha"]), state, is_progress, branch)
+    branch = None if is_actions else payloads.branch_name(suite)
+    sha, began = _sha(check["head_sha"]), payloads.moment(check.get("started_at")) if branch else None
+    passed = _pass(sha, check["name"], check.get("completed_at"), check) if state is State.PASSED else None
+    return CommitChanged(_repository(data), sha, state, is_progress, branch, began, None if is_actions else "", passed)
 
 
 def _status(data: Json) -> CommitChanged:
     sha = _sha(data["sha"])
-    heads = (branch["name"] for branch in data.get("branches") or () if branch["commit"]["sha"] == sha)
-    state = payloads.CONCLUSIONS.get(data["state"], State.FAILED)
-    return CommitChanged(_repository(data), sha, state, branch=next(heads, None))
+    repository, state = _repository(data), payloads.CONCLUSIONS.get(data["state"], State.FAILED)
+    heads = [str(branch["name"]) for branch in data.get("branches") or () if branch["commit"]["sha"] == sha]
+    branch = repository.default_branch if repository.default_branch in heads else next(iter(heads), None)
+    passed = _pass(sha, data["context"], data.get("updated_at"), data) if state is State.PASSED else None
+    return CommitChanged(repository, sha, state, False, branch, payloads.moment(data.get("created_at")), "", passed)
 
 
 def _workflow_run(data: Json) -> CommitChanged:
     run = data["workflow_run"]
-    return CommitChanged(
-        _repository(data), _sha(run["head_sha"]), payloads.state_of(run), branch=payloads.own_branch(run)
-    )
+    sha, branch, began = _sha(run["head_sha"]), payloads.own_branch(run), payloads.moment(run.get("created_at"))
+    return CommitChanged(_repository(data), sha, payloads.state_of(run), False, branch, began, run.get("name") or "")
+
+
+def _workflow_job(data: Json) -> JobPassed | None:
+    job = data["workflow_job"]
+    if payloads.state_of(job) is not State.PASSED:
+        return None
+    return JobPassed(_repository(data), _pass(_sha(job["head_sha"]), job["name"], job.get("completed_at"), job))
+
+
+def _pass(sha: str, name: str, finished: str | None, details: Json) -> Pass:
+    now = datetime.now(UTC)
+    moment = payloads.moment(finished) or now
+    workflow, host = (details.get(key) for key in ("workflow_name", "runner_name"))
+    url = details.get("html_url") or details.get("target_url")
+    labels = workflow and brief(str(workflow)), brief(str(host)) if host else None
+    return Pass(sha, brief(str(name)), moment, sharpened(moment, now), *labels, str(url) if url else None)
 
 
 def _pull_request(data: Json) -> PullChanged:
@@ -135,6 +165,7 @@ PARSERS: dict[str, Callable[[Json], Event | None]] = {
     "check_run": _check_run,
     "status": _status,
     "workflow_run": _workflow_run,
+    "workflow_job": _workflow_job,
     "pull_request": _pull_request,
     "issue_comment": _issue_comment,
     "installation": _removal,

@@ -57,7 +57,11 @@ def queued_pull(branch: str | None) -> int | None:
 
 def own_branch(run: Json) -> str | None:
     """The repository's own branch that a workflow run tested. Other events can carry a fork's branch name."""
-    return run.get("head_branch") if run.get("event") in ("push", "schedule", "merge_group") else None
+    return branch_name(run) if run.get("event") in ("push", "schedule", "merge_group") else None
+
+
+def branch_name(run: Json) -> str | None:
+    return str(run["head_branch"]) if run.get("head_branch") else None
 
 
 def state_of(run: Json) -> State:

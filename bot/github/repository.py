@@ -4,6 +4,7 @@ import base64
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote
 
 from bot.github import payloads
 from bot.github.client import Client
@@ -13,6 +14,7 @@ from bot.model import Annotation, Job, Pull, Repository
 
 PAGE = 100
 MAX_ANNOTATIONS = 300
+MAX_FILES = 500
 REPOSITORY = "/repos/{+repository}"
 
 
@@ -55,8 +57,24 @@ class RepositoryAPI:
         query = f"is:pr is:open repo:{self.repository.name} {sha}"
         return [item["number"] for item in (await self.client.getitem("/search/issues{?q}", {"q": query}))["items"]]
 
-    async def changed_files(self, number: int) -> list[str]:
-        return [data["filename"] for data in await self._list("/pulls/{number}/files{?per_page}", number=number)]
+    async def changed_files(self, number: int) -> list[str] | None:
+        """None if there are too many to list. A renamed file counts under both names."""
+        with unless_missing():
+            found = await self._list("/pulls/{number}/files{?per_page}", limit=MAX_FILES, number=number)
+            paths = [path for data in found for path in (data["filename"], data.get("previous_filename")) if path]
+            return paths if len(found) < MAX_FILES else None
+        return None
+
+    async def first_parents(self, branch: str, most: int) -> AsyncIterator[str]:
+        """The commits that a branch has pointed at, from its tip back."""
+        with unless_missing():
+            commit = (await self._get("/branches/{+branch}", branch=quote(branch)))["commit"]
+            yield commit["sha"]
+            for remaining in reversed(range(most - 1)):
+                if not commit.get("parents"):
+                    return
+                yield (sha := commit["parents"][0]["sha"])
+                commit = await self._get("/commits/{sha}", sha=sha) if remaining else {}
 
     # Checks and statuses
 

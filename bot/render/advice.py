@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.model import Report, Section
+from bot.model import Cause, Job, Report, Section
 from bot.render import inert
 from bot.triage.words import count
 
@@ -35,7 +35,8 @@ def headline(report: Report) -> str:
     state = ", ".join(text for number, text in counts if number)
     if report.is_green:
         state = "the one job passed" if len(report.passed) == 1 else f"all {len(report.passed):,} jobs passed"
-    return f"**CI on {report.pull.sha[:7]}: {state or 'no results yet'}**"
+    where = " in the merge queue" if report.causes and all(cause.is_queued for cause in report.causes) else ""
+    return f"**CI on {report.pull.sha[:7]}{where}: {state or 'no results yet'}**"
 
 
 def next_step(report: Report) -> str:
@@ -44,25 +45,46 @@ def next_step(report: Report) -> str:
 
 
 def _steps(report: Report) -> Iterator[str]:
-    categories = [cause.diagnosis.category for cause in report.causes if cause.section is Section.CODE]
+    yield from _changes(report)
+    yield from _reruns([cause for cause in report.causes if not cause.is_queued])
+    if any(cause.is_queued for cause in report.causes):
+        is_first = all(cause.flaky or cause.section is Section.INFRASTRUCTURE for cause in report.causes)
+        yield f"{'Add' if is_first else 'Then add'} this pull request to the merge queue again."
+    if report.waiting:
+        yield "Ask a maintainer to approve the waiting jobs."
+    elif not any(cause.section is not Section.RERUNNING for cause in report.causes):
+        yield "Wait for CI; this comment will follow it."
+
+
+def _changes(report: Report) -> Iterator[str]:
+    categories = [each.diagnosis.category for each in report.causes if each.section is Section.CODE and not each.flaky]
     if len(categories) == 1:
         yield f"Fix {THINGS_TO_FIX.get(categories[0] or '', 'the code failure')}."
     elif categories:
         yield "Fix the code failures."
     if unknown := report.jobs(Section.UNKNOWN):
         yield f"Read the {'log of the unknown failure' if len(unknown) == 1 else 'logs of the unknown failures'}."
-    if report.jobs(Section.BASE):
-        yield f"Update this branch once {inert.code(report.pull.base)} is fixed."
-    faults = report.jobs(Section.INFRASTRUCTURE)
+    if inherited := [cause for cause in report.causes if cause.section is Section.BASE]:
+        base = inert.code(report.pull.base)
+        is_fixed = all(cause.base_fixed for cause in inherited)
+        yield f"Update this branch: {base} has been fixed." if is_fixed else f"Update this branch once {base} is fixed."
+
+
+def _reruns(causes: list[Cause]) -> Iterator[str]:
+    if flaky := [job for cause in causes if cause.flaky for job in cause.jobs]:
+        yield f"To try the likely flaky {'job' if len(flaky) == 1 else 'jobs'} again, {_how(flaky)}."
+    faulty = [cause for cause in causes if cause.section is Section.INFRASTRUCTURE]
+    faults = [job for cause in faulty for job in cause.jobs]
     them = "the fault" if len(faults) == 1 else "the faults"
-    if any(job.run for job in faults):
+    if any(job.run for job in faults) and all(cause.held for cause in faulty):
+        yield f"Wait for the outage to end. To rerun {them} anyway, comment `/retest infra`."
+    elif any(job.run for job in faults):
         yield f"To rerun {them} now, comment `/retest infra`."
     elif faults:
         yield f"Get {them} rerun in the CI system, since that can't be done from here."
-    if cancelled := report.jobs(Section.CANCELLED):
-        how = "comment `/retest`" if any(job.run for job in cancelled) else "start them in the CI system"
-        yield f"To run the cancelled jobs again, {how}."
-    if report.waiting:
-        yield "Ask a maintainer to approve the waiting jobs."
-    elif not any(cause.section is not Section.RERUNNING for cause in report.causes):
-        yield "Wait for CI; this comment will follow it."
+    if cancelled := [job for cause in causes if cause.section is Section.CANCELLED for job in cause.jobs]:
+        yield f"To run the cancelled jobs again, {_how(cancelled)}."
+
+
+def _how(jobs: list[Job]) -> str:
+    return "comment `/retest`" if any(job.run for job in jobs) else "start them in the CI system"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 from weakref import WeakValueDictionary
 
 from bot.ci.examine import examine
@@ -29,8 +30,19 @@ class Reading:
     earlier: dict[str, EarlierFailure]
     provisional: set[str]  # the ids of jobs whose diagnosis a later look may change
     retry_at: datetime | None
-    pending: list[asyncio.Task[Stored]]
+    pending: list[asyncio.Task[Any]]
     new: int  # how many attempts had not been read before
+
+    def joined(self, other: "Reading") -> "Reading":
+        """With the results of another commit, whose earlier attempts are not this one's."""
+        return Reading(
+            self.results + other.results,
+            self.earlier,
+            self.provisional | other.provisional,
+            min(filter(None, (self.retry_at, other.retry_at)), default=None),
+            self.pending + other.pending,
+            self.new + other.new,
+        )
 
 
 class Diagnoser:

@@ -1,40 +1,56 @@
-"""Finds the pull requests of a commit that failed. Forks' checks and all statuses name none."""
+"""Finds the pull requests and branches of a commit that failed. Forks' checks and all statuses name none."""
+
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from bot.github import payloads
 from bot.github.payloads import Json
 from bot.github.repository import PAGE, RepositoryAPI, unless_missing
-from bot.model import Repository
+from bot.model import Repository, sharpened
 from bot.server.services import Services
 from bot.server.tasks import Followup, Task
-from bot.store import pulls
+from bot.store import branches, pulls
+from bot.store.branches import BranchCommit
 from bot.store.queue import Mark
 
 
 async def locate(services: Services, repository: Repository, sha: str, branch: str | None) -> Followup:
-    api = services.app.repository(repository)
+    api, now = services.app.repository(repository), datetime.now(UTC)
     indexed = await services.database.run(pulls.at_heads, repository.id, [sha])
-    numbers = [record.number for record in indexed.get(sha, ())] or await _pull_numbers(api, sha, branch)
+    numbers = [record.number for record in indexed.get(sha, ())]
+    runs = [] if numbers else await api.runs(sha)
+    numbers = numbers or await _pull_numbers(api, sha, branch, runs)
+    places = [
+        BranchCommit(
+            sha, name, sharpened(payloads.moment(run.get("created_at")), now), True, payloads.queued_pull(name)
+        )
+        for run in runs
+        if (name := payloads.own_branch(run))
+    ]
 
     def hand_over(connection: sa.Connection) -> None:
-        services.queue.mark(connection, [Mark(Task.pull(repository.id, number).key) for number in numbers])
+        branches.note(connection, repository.id, places)
+        queued = [place.queued for place in places if place.queued]
+        bases = [place.branch for place in places if pulls.is_base(connection, repository, place.branch)]
+        tasks = [Task.pull(repository.id, number) for number in numbers + queued]
+        tasks += [Task.base(repository.id, sha, name) for name in bases]
+        services.queue.mark(connection, [Mark(task.key) for task in tasks])
 
-    if numbers:
-        await services.database.run(hand_over)
+    await services.database.run(hand_over)
     return Followup()
 
 
-async def _pull_numbers(api: RepositoryAPI, sha: str, branch: str | None) -> list[int]:
+async def _pull_numbers(api: RepositoryAPI, sha: str, branch: str | None, runs: list[Json]) -> list[int]:
     """From the cheapest way to the dearest."""
-    runs = await api.runs(sha)
     if named := _named_by(runs, api.repository, sha):
         return named
     heads = {_head(run) for run in runs if run["event"].startswith("pull_request") and run.get("head_repository")}
     for owner, head_branch in heads:
         if found := await api.pulls_from(owner, head_branch):
             return [pull.number for pull in found if pull.sha == sha]
-    if api.repository.default_branch in (branch, *map(payloads.own_branch, runs)):
+    own = [branch, *map(payloads.own_branch, runs)]
+    if api.repository.default_branch in own or any(map(payloads.queued_pull, own)):
         return []
     recent = await api.recent_pulls()
     numbers = [pull.number for pull in recent if pull.sha == sha]

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from bot.ci.systems import announced_state
-from bot.github.events import CommentChanged, CommitChanged, Event, PullChanged, Removed
-from bot.model import Request, State
+from bot.github.events import CommentChanged, CommitChanged, Event, JobPassed, PullChanged, Removed
+from bot.model import Request, State, sharpened
 from bot.render.comment import MARKER
+from bot.server.ci_routing import CiDelivery, route_ci
 from bot.server.tasks import Task
 from bot.settings import Settings
 from bot.store import pulls, repositories, retests
@@ -28,10 +29,10 @@ class Delivered:
 
 def route(connection: sa.Connection, batch: Sequence[Delivered], settings: Settings) -> list[Mark]:
     marks: list[Mark] = []
-    commits: defaultdict[int, list[tuple[str, CommitChanged]]] = defaultdict(list)
+    commits: defaultdict[int, list[CiDelivery]] = defaultdict(list)
     for delivered in batch:
         match delivered.event:
-            case CommitChanged() as event:
+            case CommitChanged() | JobPassed() as event:
                 commits[event.repository.id].append((delivered.id, event))
             case PullChanged() as event:
                 marks += _pull(connection, delivered.id, event, settings)
@@ -39,23 +40,9 @@ def route(connection: sa.Connection, batch: Sequence[Delivered], settings: Setti
                 marks += _comment(connection, delivered, event, settings)
             case Removed() as event:
                 _remove(connection, event)
-    for repository_id, events in commits.items():
-        marks += _commits(connection, repository_id, events, settings)
+    for events in commits.values():
+        marks += route_ci(connection, events, settings)
     return marks
-
-
-def _commits(
-    connection: sa.Connection, repository_id: int, events: list[tuple[str, CommitChanged]], settings: Settings
-) -> Iterator[Mark]:
-    heads = pulls.at_heads(connection, repository_id, {event.sha for _, event in events})
-    for delivery, event in events:
-        failed = event.state is State.FAILED
-        delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
-        for record in heads.get(event.sha, ()):
-            if failed or record.tracked:
-                yield Mark(Task.pull(repository_id, record.number).key, delay, delivery)
-        if failed and event.sha not in heads:
-            yield Mark(Task.commit(repository_id, event.sha, event.branch).key, delay, delivery)
 
 
 def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings: Settings) -> Iterator[Mark]:
@@ -69,11 +56,16 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
         yield Mark(task.key, 0, delivery)
     elif not event.label:
         # A late event can leave an old head here. That costs a lookup, or is mended by the reconcile.
-        times = filter(None, (record.pushed, event.time if event.action in PUSHES else None))
-        pulls.save(connection, event.repository.id, event.pull, pushed=max(times, default=None))
+        pushed = _latest(record.pushed, event.time if event.action in PUSHES else None)
+        reset = sharpened(event.time, datetime.now(UTC)) if event.action in ("synchronize", "enqueued") else None
+        pulls.save(connection, key[0], event.pull, pushed=pushed, queue_reset=_latest(record.queue_reset, reset))
         is_followed = record.tracked or record.comment_essence is not None
         if is_followed and (event.action != "edited" or event.pull.base != record.base or event.pull.sha != record.sha):
             yield Mark(task.key, settings.settle_seconds, delivery)
+
+
+def _latest(*moments: datetime | None) -> datetime | None:
+    return max(filter(None, moments), default=None)
 
 
 def _may_be_retest_label(connection: sa.Connection, event: PullChanged, is_tracked: bool) -> bool:

@@ -12,9 +12,12 @@ import structlog
 from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
 from bot.metrics import TASK_SECONDS, TASKS
 from bot.model import Repository
+from bot.server.bases import record_base
 from bot.server.deliveries import recover_deliveries
+from bot.server.historian import Historian
 from bot.server.housekeeping import keep_house
 from bot.server.locate import locate
+from bot.server.outages import watch_outage
 from bot.server.reconcile import reconcile
 from bot.server.services import Services
 from bot.server.tasks import Followup, Kind, Task
@@ -40,6 +43,7 @@ log = structlog.get_logger()
 class Worker:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._historian = Historian(services)
         self._turns: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
         self._held: Counter[int] = Counter()
 
@@ -86,8 +90,12 @@ class Worker:
 
     async def _perform(self, task: Task, repository: Repository) -> Followup:
         if task.kind is Kind.PULL:
-            return await reconcile(self._services, repository, int(task.subject))
+            return await reconcile(self._services, self._historian, repository, int(task.subject))
+        if task.kind is Kind.OUTAGE:
+            return await watch_outage(self._services, repository.id, task.subject)
         sha, _, branch = task.subject.partition(":")
+        if task.kind is Kind.BASE:
+            return await record_base(self._services, self._services.app.repository(repository), sha, branch)
         return await locate(self._services, repository, sha, branch or None)
 
     async def _await_reads(self, task: Task, followup: Followup) -> float | None:

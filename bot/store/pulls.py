@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.model import Pull
+from bot.model import Pull, Repository
 from bot.store.database import upsert
 from bot.store.tables import pulls
 
@@ -22,7 +22,9 @@ class PullRecord:
     base: str | None = None
     is_fork: bool = True
     pushed: datetime | None = None
+    queue_reset: datetime | None = None
     queue_sha: str | None = None
+    awaited: list[list[str]] | None = None
     tracked: bool = False
     comment_id: int | None = None
     comment_digest: str | None = None
@@ -36,6 +38,7 @@ COLUMNS = [pulls.c[field.name] for field in fields(PullRecord)]
 AT_HEADS = sa.select(*COLUMNS).where(
     pulls.c.repository_id == sa.bindparam("repository"), pulls.c.sha.in_(sa.bindparam("shas", expanding=True))
 )
+AWAITING = sa.select(*COLUMNS).where(pulls.c.repository_id == sa.bindparam("repository"), pulls.c.awaited.is_not(None))
 
 
 def get(connection: sa.Connection, key: PullKey) -> PullRecord:
@@ -49,6 +52,16 @@ def at_heads(connection: sa.Connection, repository_id: int, shas: Collection[str
     for row in connection.execute(AT_HEADS, {"repository": repository_id, "shas": list(shas)}):
         found[row.sha].append(PullRecord(*row))
     return dict(found)
+
+
+def awaiting(connection: sa.Connection, repository_id: int) -> list[PullRecord]:
+    return [PullRecord(*row) for row in connection.execute(AWAITING, {"repository": repository_id}) if row.sha]
+
+
+def is_base(connection: sa.Connection, repository: Repository, branch: str) -> bool:
+    """Whether it is the default branch, or one that a pull request has aimed at."""
+    aimed = sa.exists().where(pulls.c.repository_id == repository.id, pulls.c.base == branch)
+    return branch == repository.default_branch or bool(connection.scalar(sa.select(aimed)))
 
 
 def update(connection: sa.Connection, key: PullKey, /, **changes: Any) -> None:

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 
@@ -56,6 +57,10 @@ def touched() -> Column[datetime]:
     return Column("touched", Moment, nullable=False, default=now, onupdate=now)
 
 
+def partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
 metadata = MetaData()
 
 repositories = Table(
@@ -81,7 +86,9 @@ pulls = Table(
     Column("base", Words),
     Column("is_fork", Boolean, nullable=False, default=True),
     Column("pushed", Moment),
-    Column("queue_sha", Words),  # its commit in the merge queue, if that failed
+    Column("queue_reset", Moment),  # its last push or entry into the merge queue, which outdates failures there
+    Column("queue_sha", Words),  # the merge queue's commit whose failures the comment shows
+    Column("awaited", JSON(none_as_null=True)),  # the jobs whose next pass elsewhere bears on the comment
     Column("tracked", Boolean, nullable=False, default=False),  # whether events that are not failures matter
     Column("comment_id", BigInteger),
     Column("comment_digest", Text),
@@ -91,6 +98,8 @@ pulls = Table(
     Column("label_added", Boolean, nullable=False, default=False),
     touched(),
     Index("pulls_by_sha", "repository_id", "sha"),
+    Index("pulls_by_base", "repository_id", "base"),
+    partial_index("pulls_awaiting", "repository_id", where="awaited IS NOT NULL"),
 )
 
 diagnoses = Table(
@@ -140,6 +149,73 @@ reruns = Table(
     Column("asked", Boolean, nullable=False),
     Column("reason", Words),
     touched(),
+)
+
+# The columns of the next four are described with their records.
+failures = Table(
+    "failures",
+    metadata,
+    repository_key(),
+    *(Column(name, Words, primary_key=True) for name in ("sha", "job_id")),
+    *(Column(name, Words, nullable=False) for name in ("system", "workflow", "name", "event", "summary")),
+    *(Column(name, Moment, nullable=False) for name in ("began", "ended", "position")),
+    Column("seconds", Float, nullable=False),
+    Column("pull", Integer),
+    *(Column(name, Boolean, nullable=False) for name in ("trusted", "quotable", "complete")),
+    *(Column(name, Words) for name in ("url", "branch", "verdict", "category", "rule", "signature", "host", "quote")),
+    *(Column(name, JSON(none_as_null=True)) for name in ("findings", "suspects")),
+    *(Column(name, Words) for name in ("standing", "sequel", "sequel_sha", "sequel_url")),
+    *(Column(name, Moment) for name in ("probed", "sequel_at")),
+    touched(),
+    Index("failures_by_pull", "repository_id", "pull", "ended"),
+    Index("failures_by_signature", "repository_id", "signature", "ended"),
+    Index("failures_by_host", "repository_id", "host", "ended"),
+    Index("failures_by_branch", "repository_id", "branch", "name", "ended"),
+    partial_index(
+        "failures_lasting", "repository_id", "branch", "ended", where="branch IS NOT NULL AND sequel IS NULL"
+    ),
+    Index("failures_by_age", "touched"),
+)
+
+passes = Table(
+    "passes",
+    metadata,
+    repository_key(),
+    Column("name", Words, primary_key=True),
+    Column("finished", Moment, primary_key=True),
+    Column("sha", Words, primary_key=True),
+    Column("ended", Moment, nullable=False),
+    *(Column(name, Words) for name in ("workflow", "host", "url")),
+    touched(),
+    partial_index("passes_by_host", "repository_id", "host", "ended", where="host IS NOT NULL"),
+    Index("passes_by_age", "touched"),
+)
+
+flakes = Table(
+    "flakes",
+    metadata,
+    repository_key(),
+    *(Column(name, Words, primary_key=True) for name in ("finding", "sha", "job_id")),
+    Column("ended", Moment, nullable=False),
+    Column("pull", Integer),
+    Column("trusted", Boolean, nullable=False),
+    Column("url", Words),
+    Column("label", Words, nullable=False),
+    touched(),
+)
+
+branch_commits = Table(
+    "branch_commits",
+    metadata,
+    repository_key(),
+    *(Column(name, Words, primary_key=True) for name in ("sha", "branch")),
+    Column("position", Moment, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Column("queued", Integer),
+    touched(),
+    Index("branch_commits_in_order", "repository_id", "branch", "position"),
+    Index("branch_commits_by_pull", "repository_id", "queued", "position"),
+    Index("branch_commits_by_age", "touched"),
 )
 
 dirty = Table(

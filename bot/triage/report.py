@@ -44,9 +44,9 @@ def build_report(
             consequences.append(job)
         else:
             section = Section.BASE if result.on_base else Section(result.diagnosis.verdict)
-            groups[section, _identity(job, result.diagnosis)].append(result)
+            groups[section, (_identity(job, result.diagnosis), result.flaky, result.base_fixed)].append(result)
     causes = [_cause(section, group) for (section, _), group in groups.items()]
-    causes.sort(key=lambda cause: (list(Section).index(cause.section), -len(cause.jobs)))
+    causes.sort(key=lambda cause: (list(Section).index(cause.section), cause.flaky, -len(cause.jobs)))
     recovered = (
         replace(job, attempt=max(job.attempt if not job.copied else 1, earlier[job.key].attempts + 1))
         for job in others[State.PASSED]
@@ -84,4 +84,13 @@ def _cause(section: Section, group: list[Result]) -> Cause:
         notes.append(("The log is not public, so it is not quoted here.",))
     hosts = {result.diagnosis.host for result in quotable if result.diagnosis and result.diagnosis.host}
     jobs = tuple(result.job for result in group)
-    return Cause(section, diagnosis, jobs, tuple(sorted(hosts)), tuple(dict.fromkeys(notes)))
+    marks = group[0].base_fixed, group[0].flaky, any(result.held for result in group)
+    return Cause(section, diagnosis, jobs, tuple(sorted(hosts)), _distinct(notes), *marks)
+
+
+def _distinct(notes: Sequence[Sentence]) -> tuple[Sentence, ...]:
+    """Notes that differ only in their links say one thing."""
+    by_text: dict[tuple[str, ...], Sentence] = {}
+    for note in notes:
+        by_text.setdefault(tuple(part if isinstance(part, str) else part.text for part in note), note)
+    return tuple(by_text.values())

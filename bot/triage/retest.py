@@ -153,7 +153,8 @@ def _follow(request: Request, situation: Situation) -> tuple[RequestState, dict[
     if targets:
         return RequestState.WAITING, targets
     named = [each.job for each in situation.results if any(is_named(each.job, scope) for scope in request.scopes)]
-    if any(map(is_out_of_reach, named)):
+    may_be_resent = any(each.repeatable and each.state is RerunState.SENDING for each in situation.made_for(request.id))
+    if may_be_resent or any(map(is_out_of_reach, named)):
         return RequestState.WAITING, {}
     if served:
         return RequestState.DONE, {}

@@ -1,0 +1,70 @@
+"""Records what fails on base branches, and wakes the pull requests for which that changes something."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from bot.ci.protocol import Commit
+from bot.github.repository import RepositoryAPI
+from bot.model import Job, Result, sharpened
+from bot.server.memory import News, remember
+from bot.server.outages import watch_marks
+from bot.server.services import Services
+from bot.server.tasks import Followup, Task
+from bot.store import branches, failures
+from bot.store.branches import BranchCommit
+from bot.store.queue import Mark
+from bot.triage.consequences import mark_consequences
+from bot.triage.history import base
+from bot.triage.history.records import Origin
+
+LATER_COMMITS = 3
+
+
+async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: str) -> Followup:
+    repository_id = api.repository.id
+    commit = Commit(api, sha, (await services.configs.of(api)).config)
+    reading = await services.diagnoser.diagnose(commit, await base_jobs(services, commit))
+    if reading.pending:  # an unread failure would end the pull requests' excuses for a moment
+        return Followup(after=reading.pending)
+
+    def record(connection: sa.Connection) -> None:
+        now = datetime.now(UTC)
+        news = remember_base(connection, repository_id, sha, branch, reading.results, now)
+        marks = watch_marks(services, repository_id, news.faults)
+        if news.failed:  # their passes were not read, if the branch then seemed green
+            later = branches.after(connection, repository_id, branch, news.failed[0].position, LATER_COMMITS)
+            marks += [Mark(Task.base(repository_id, each.sha, branch).key) for each in later]
+        affected = affected_pulls(connection, repository_id, branch, news, now)
+        marks += [Mark(Task.pull(repository_id, number).key, services.settings.settle_seconds) for number in affected]
+        services.queue.mark(connection, marks)
+
+    await services.database.run(record)
+    return Followup.at(reading.retry_at)
+
+
+async def base_jobs(services: Services, commit: Commit) -> list[Job]:
+    return [job for job in await services.systems.jobs(commit) if base.is_base_result(job)]
+
+
+def remember_base(
+    connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result], now: datetime
+) -> News:
+    started = min(filter(None, (each.job.started or each.job.finished for each in results)), default=None)
+    branches.note(connection, repository_id, [BranchCommit(sha, branch, sharpened(started, now))])
+    known = next(each for each in branches.with_shas(connection, repository_id, [sha])[sha] if each.branch == branch)
+    origin = Origin(sha, branch=branch, position=known.position)
+    return remember(connection, repository_id, origin, mark_consequences(results), now)
+
+
+def affected_pulls(connection: sa.Connection, repository_id: int, branch: str, news: News, now: datetime) -> set[int]:
+    if not (names := {each.name for each in (*news.failed, *news.followed)}):
+        return set()
+    current = failures.current(connection, repository_id, failures.is_code_failure_in(names), branch)
+    on_base = failures.on_base(connection, repository_id, branch, {each.name for each in current}, now - base.MAX_AGE)
+    return {
+        each.pull
+        for each in current
+        if each.pull and base.compare(each, each.began, on_base.get(each.identity, ())).standing is not each.standing
+    }

@@ -1,0 +1,102 @@
+"""What one repository's CI events add to the history, and which tasks they make due: a few queries for a batch."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property
+
+import sqlalchemy as sa
+
+from bot.ci.actions import Actions
+from bot.github.events import CommitChanged, JobPassed
+from bot.github.payloads import queued_pull
+from bot.model import Pass, Repository, State, brief, sharpened
+from bot.server.tasks import Task
+from bot.settings import Settings
+from bot.store import branches, failures, passes, pulls
+from bot.store.branches import BranchCommit
+from bot.store.queue import Mark
+from bot.triage.history.machines import lasting
+
+RED_FOR = timedelta(days=35)  # after which a job that never ran again stops costing calls
+BASE_PATIENCE = 20  # times the usual wait while a base branch's run goes on, since nobody is waiting for a comment
+
+CiDelivery = tuple[str, CommitChanged | JobPassed]
+
+
+def route_ci(connection: sa.Connection, deliveries: Sequence[CiDelivery], settings: Settings) -> list[Mark]:
+    router = _Router(connection, deliveries[-1][1].repository, settings)
+    changes = [(delivery, event) for delivery, event in deliveries if isinstance(event, CommitChanged)]
+    return [*router.passes([event.passed for _, event in deliveries if event.passed]), *router.changes(changes)]
+
+
+class _Router:
+    def __init__(self, connection: sa.Connection, repository: Repository, settings: Settings) -> None:
+        self._connection, self._repository, self._settings = connection, repository, settings
+        self._now = datetime.now(UTC)
+        self._is_base = cache(lambda branch: pulls.is_base(connection, repository, branch))
+        self._record = cache(lambda number: pulls.get(connection, (repository.id, number)))
+
+    def passes(self, new: list[Pass]) -> Iterator[Mark]:
+        if not new:
+            return
+        kept = (each if lasting(each.host) == each.host else replace(each, host=None) for each in new)
+        passes.add(self._connection, self._repository.id, kept)
+        for record in pulls.awaiting(self._connection, self._repository.id):
+            awaited = {(known, name) for workflow, name in record.awaited or () for known in (workflow, None)}
+            if any((each.workflow, each.name) in awaited and each.sha != record.sha for each in new):
+                yield Mark(Task.pull(self._repository.id, record.number).key, self._settings.settle_seconds)
+
+    def changes(self, deliveries: list[tuple[str, CommitChanged]]) -> Iterator[Mark]:
+        if not deliveries:
+            return
+        repository, settings, events = self._repository, self._settings, [event for _, event in deliveries]
+        heads = pulls.at_heads(self._connection, repository.id, {event.sha for event in events})
+        places = self._places(events)
+        for delivery, event in deliveries:
+            failed, own = event.state is State.FAILED, places[event.sha].values()
+            delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
+            numbers = [record.number for record in heads.get(event.sha, ()) if failed or record.tracked]
+            numbers += [place.queued for place in own if place.queued and self._changes_queue(event, place)]
+            yield from (Mark(Task.pull(repository.id, number).key, delay, delivery) for number in numbers)
+            for place in own:
+                if not place.queued and self._changes_base(event, place):
+                    wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)
+                    yield Mark(Task.base(repository.id, event.sha, place.branch).key, wait, delivery)
+            is_placed = event.sha in heads or any(
+                each.queued or each.branch == repository.default_branch for each in own
+            )
+            if failed and not is_placed:
+                yield Mark(Task.commit(repository.id, event.sha, event.branch).key, delay, delivery)
+
+    def _places(self, events: list[CommitChanged]) -> dict[str, dict[str, BranchCommit]]:
+        """The repository's own branches that each commit is known to be on, now that these events have come."""
+        shas = {event.sha for event in events}
+        known = branches.with_shas(self._connection, self._repository.id, shas)
+        places = {sha: {each.branch: each for each in known.get(sha, ())} for sha in shas}
+        for event in events:
+            if event.branch:
+                position, before = sharpened(event.began, self._now), places[event.sha].get(event.branch)
+                place = before or BranchCommit(event.sha, event.branch, position, queued=queued_pull(event.branch))
+                places[event.sha][event.branch] = replace(place, position=min(position, place.position))
+        for sha in {event.sha for event in events if event.state is State.FAILED}:
+            places[sha] = {branch: replace(place, failed=True) for branch, place in places[sha].items()}
+        changed = [each for sha in shas for each in places[sha].values() if each not in known.get(sha, ())]
+        branches.note(self._connection, self._repository.id, changed)
+        return places
+
+    def _changes_queue(self, event: CommitChanged, place: BranchCommit) -> bool:
+        return event.state is State.FAILED or self._record(place.queued).queue_sha not in (None, event.sha)
+
+    def _changes_base(self, event: CommitChanged, place: BranchCommit) -> bool:
+        """A pass matters only where there is a failure for it to end."""
+        if event.state is State.FAILED:
+            return self._is_base(place.branch)
+        if event.state is not State.PASSED or event.workflow is None:
+            return False
+        return (place.branch, brief(event.workflow)) in self._red or (place.failed and self._is_base(place.branch))
+
+    @cached_property
+    def _red(self) -> set[tuple[str, str]]:
+        found = failures.red_workflows(self._connection, self._repository.id, self._now - RED_FOR)
+        return {(branch, workflow if system == Actions.name else "") for branch, system, workflow in found}

@@ -1,0 +1,137 @@
+"""Failures that the base branch has too."""
+
+from tests.e2e.test_comment import repository_calls
+from tests.support.logs import COMPILE_ERROR, SILENT, compile_error, failed_tests
+from tests.support.waiting import body, says
+
+
+def fail(target, log, name="unit", **options):
+    return target.start_run("CI", [name], **options).fail(name, log)
+
+
+async def test_a_broken_base_is_counted_apart_until_it_is_fixed(bot, repo):
+    broken = fail(repo.push(), failed_tests("test_old"))
+    await bot.settled()
+    pull = repo.open_pull(fork=True)
+    run = pull.start_run("CI", ["unit", "linux"])
+    run.fail("unit", failed_tests("test_old"))
+    run.fail("linux", COMPILE_ERROR)
+    await bot.settled()
+    assert ": 1 code failure, 1 already failing on `main`**" in body(pull)
+    assert "say nothing about this change" in body(pull)
+    assert f"> [`main`]({broken.url}) fails in the same way" in body(pull)
+    assert "once `main` is fixed" in body(pull)
+
+    fix = repo.push()
+    fix.start_run("CI", ["unit"]).succeed_rest()
+    await bot.settled()
+    assert "1 already failing on `main`" in body(pull)
+    assert f"passes since [`{fix.sha[:7]}`]" in body(pull)
+    assert "Update this branch: `main` has been fixed." in body(pull)
+
+    relapse = repo.open_pull()
+    fail(relapse, failed_tests("test_old"))
+    await bot.settled()
+    assert ": 1 code failure**" in body(relapse)
+
+
+async def test_an_old_failure_never_hides_a_new_one(bot, repo):
+    fail(repo.push(), failed_tests("test_old", "test_older"))
+    await bot.settled()
+    adding, mending = repo.open_pull(), repo.open_pull()
+    fail(adding, failed_tests("test_old", "test_older", "test_new"))
+    fail(mending, failed_tests("test_old"))
+    await bot.settled()
+    assert ": 1 code failure**" in body(adding)
+    assert "has 2 of these failures too, but `tests/test_new.py::test_new` is new." in body(adding)
+    assert ": 1 already failing on `main`**" in body(mending)
+
+
+async def test_what_does_not_excuse(bot, repo, github):
+    with github.ago(days=8):
+        fail(repo.push(), COMPILE_ERROR, "stale")
+    tip = repo.push()
+    fail(tip, SILENT, "generic")
+    fail(tip, COMPILE_ERROR, "matrix (3.11)")
+    fail(tip, COMPILE_ERROR, "manual", event="workflow_dispatch")
+    fail(repo.push("topic"), COMPILE_ERROR, "topic")
+    fail(repo.open_pull(fork=True, branch="main"), COMPILE_ERROR, "forged")
+    await bot.settled()
+    pull = repo.open_pull()
+    logs = dict.fromkeys(["stale", "matrix (3.12)", "manual", "topic", "forged"], COMPILE_ERROR) | {"generic": SILENT}
+    run = pull.start_run("CI", list(logs))
+    for name, log in logs.items():
+        run.fail(name, log)
+    await bot.settled()
+    assert ": 5 code failures, 1 unknown failure**" in body(pull)
+
+
+async def test_the_comment_follows_a_base_that_fails_later(bot, repo):
+    pull = repo.open_pull(base="release/2")
+    fail(pull, COMPILE_ERROR)
+    await bot.settled()
+    assert ": 1 code failure**" in body(pull)
+    fail(repo.branches["release/2"], COMPILE_ERROR, event="schedule")
+    await bot.settled()
+    assert ": 1 already failing on `release/2`**" in body(pull)
+
+
+async def test_a_fix_that_is_heard_of_first_still_counts(bot, repo, github):
+    with github.ago(minutes=20):
+        slow = repo.push().start_run("CI", ["unit"])
+    with github.ago(minutes=10):
+        repo.push().start_run("CI", ["unit"]).succeed_rest()
+    await bot.settled()
+    slow.fail("unit", COMPILE_ERROR)
+    await bot.settled()
+    pull = repo.open_pull()
+    fail(pull, COMPILE_ERROR)
+    await bot.settled()
+    assert ": 1 code failure**" in body(pull)
+
+
+async def test_on_the_first_day_only_the_logs_that_matter_are_read(bot, repo, github):
+    with github.webhooks.muted():
+        run = repo.push().start_run("CI", ["unit", "docs"])
+        run.fail("unit", failed_tests("test_old"))
+        run.fail("docs", COMPILE_ERROR)
+        repo.push().start_run("CI", ["unit", "docs"])
+    pull = repo.open_pull()
+    fail(pull, failed_tests("test_old"))
+    await says(pull, ": 1 already failing on `main`**")
+    await bot.settled()
+    assert len(github.downloads) == 2
+
+    other = repo.open_pull()
+    fail(other, COMPILE_ERROR, "docs")
+    await says(other, ": 1 already failing on `main`**")
+
+
+async def test_a_large_matrix_is_cheap_on_an_unread_broken_base(start_bot, repo, github):
+    bot = await start_bot(settle_seconds=0.5)
+    pull, names = repo.open_pull(), [f"job {number}" for number in range(250)]
+
+    def fail_all(run):
+        for number, name in enumerate(names):
+            run.fail(name, compile_error(f"name{'abcdefg'[number % 7]}"), annotations=["Process completed."])
+
+    with github.webhooks.muted():
+        fail_all(repo.push().start_run("CI", names))
+    fail_all(pull.start_run("CI", names))
+    await says(pull, "already failing on `main`**")
+    await bot.settled()
+    assert len(pull.bot_comments[0].history) <= 5
+    assert len(github.calls) <= 2 * 250 + 100
+
+
+async def test_a_green_base_costs_no_call_even_after_a_red_one(bot, repo, github):
+    fail(repo.push(), COMPILE_ERROR)
+    await bot.settled()
+    repo.push().start_run("CI", ["unit"]).succeed_rest()
+    await bot.settled()
+    assert not [call for call in repository_calls(github) if call.method != "GET" and "/repos" in call.path]
+    github.calls.clear()
+    repo.push().start_run("CI", ["unit"]).succeed_rest()
+    repo.branches["main"].status("ci/other", "success")
+    await bot.settled()
+    assert repository_calls(github) == []

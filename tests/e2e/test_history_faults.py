@@ -1,0 +1,169 @@
+"""Flaky tests, outages, sick machines and the self-check."""
+
+from datetime import timedelta
+
+from bot.triage.history import outages
+from tests.e2e.test_history_base import fail
+from tests.support.logs import DISK_FULL, actions_log, failed_tests
+from tests.support.waiting import body, says, until
+
+CONFIG = ".github/ci-triage.yml"
+DNS = actions_log("fatal: unable to access 'https://git.example.com/a.git/': Could not resolve host: git.example.com")
+RACE = failed_tests("test_race")
+
+
+async def flake(bot, pull):
+    run = fail(pull, RACE).run
+    await bot.settled()
+    run.rerun_failed()
+    run.succeed_rest()
+    await bot.settled()
+
+
+async def test_a_flaky_test_stays_a_failure_and_is_marked(bot, repo):
+    repo.files[CONFIG] = "auto_retest: true"
+    await flake(bot, repo.open_pull())
+    bystander, toucher, wider = repo.open_pull(), repo.open_pull(files=["tests/test_race.py"]), repo.open_pull()
+    run = fail(bystander, RACE).run
+    fail(toucher, RACE)
+    fail(wider, failed_tests("test_race", "test_new"))
+    await bot.settled()
+    assert ": 1 code failure**" in body(bystander)
+    assert "> **Likely flaky**" in body(bystander)
+    assert "passed on a rerun 1 time elsewhere" in body(bystander)
+    assert "Next: to try the likely flaky job again, comment `/retest`." in body(bystander)
+    assert run.reruns == []
+    assert "this change may touch its file" in body(toucher)
+    assert "flaky" not in body(toucher) + body(wider)
+
+
+async def test_flaky_tests_are_rerun_once_where_that_is_turned_on(bot, repo):
+    repo.files[CONFIG] = "auto_retest_flaky: true"
+    await flake(bot, repo.open_pull())
+    pull = repo.open_pull()
+    run = fail(pull, RACE).run
+    await bot.settled()
+    run.fail("unit", RACE)
+    await bot.settled()
+    assert len(run.reruns) == 1
+    assert "here it failed again on a rerun" in body(pull)
+
+
+async def test_forks_alone_prove_nothing(bot, repo):
+    await flake(bot, repo.open_pull(fork=True))
+    forks = [repo.open_pull(f"stranger{number}", fork=True) for number in range(6)]
+    for fork in forks:
+        fork.start_run("CI", ["unit"]).fail("unit", DISK_FULL, runner="elm")
+    pull = repo.open_pull()
+    fail(pull, RACE)
+    await bot.settled()
+    assert not any("\n> " in body(each) for each in [*forks, pull])
+
+
+async def test_an_outage_is_announced_to_earlier_pull_requests_too(bot, repo, github):
+    with github.ago(minutes=45):
+        early = repo.open_pull()
+        fail(early, DNS)
+    pulls = [repo.open_pull() for _ in range(3)]
+    first = fail(pulls[0], DNS)
+    fail(pulls[1], DNS)
+    await bot.settled()
+    assert "Outage" not in body(pulls[0])
+    fail(pulls[2], DNS)
+    await bot.settled()
+    for pull in pulls:
+        assert "> **Outage** since" in body(pull)
+        assert f"[`PR {pulls[0].number}`]({first.url})" in body(pull)
+
+    writes = [len(pull.bot_comments[0].history) for pull in pulls]
+    fail(repo.open_pull(), DNS)
+    await bot.settled()
+    assert [len(pull.bot_comments[0].history) for pull in pulls] == writes
+
+    first.run.rerun_failed()
+    first.run.succeed_rest()
+    await bot.settled()
+    assert not any("Outage" in body(pull) for pull in [early, *pulls])
+
+
+async def test_an_outage_holds_retests_probes_and_releases(bot, repo, github, monkeypatch):
+    repo.files[CONFIG] = "auto_retest: true"
+    pulls = [repo.open_pull() for _ in range(5)]
+    runs = [pull.start_run("CI", ["unit", "slow"]) for pull in pulls]
+
+    def rerun():
+        return [run for run in runs if run.reruns]
+
+    with github.ago(minutes=6):
+        for run in runs:
+            run.fail("unit", DNS)
+    await bot.settled()
+    for run in runs:
+        run.succeed("slow")
+    (probe,) = await until(rerun)
+    await bot.settled()
+    assert rerun() == [probe]
+    held = [pull for pull, run in zip(pulls, runs, strict=True) if run is not probe]
+    assert all("when the outage is over" in body(pull) and pull.labels == ["retest"] for pull in held)
+
+    monkeypatch.setattr(outages, "FIRST_PROBE", timedelta(seconds=1))
+    probe.fail("unit", DNS)
+    await until(lambda: len(rerun()) > 1)
+    await bot.settled()
+    (second,) = [run for run in rerun() if run is not probe]
+    second.succeed_rest()
+    await until(lambda: len(rerun()) == 5)
+    await bot.settled()
+    assert [len(run.reruns) for run in runs] == [1] * 5
+    assert not any("Outage" in body(pull) or pull.labels for pull in pulls)
+
+
+async def test_a_sick_machine_is_named_and_a_busy_or_single_use_one_is_not(bot, repo, github):
+    for minutes in range(600, 0, -100):
+        with github.ago(minutes=minutes):
+            pull = repo.open_pull()
+            run = pull.start_run("CI", ["a", "b", "c"])
+            for job, runner in zip("abc", ["elm", "oak", "GitHub Actions 2"], strict=True):
+                run.fail(job, DISK_FULL, runner=runner)
+        with github.ago(minutes=minutes - 10):
+            run = repo.open_pull().start_run("CI", ["a", "b"])
+            run.succeed("a", runner="elm" if minutes == 600 else None)
+            run.succeed("b", runner="oak")
+        await bot.settled()
+    assert "> **Sick machine:** `elm` failed 6 of its last 7 jobs: [`disk full`](" in body(pull)
+    assert body(pull).count("Sick machine") == 1
+
+
+async def test_a_fault_that_follows_one_pull_request_is_no_longer_excused(bot, repo):
+    repo.files[CONFIG] = "auto_retest: true\nauto_retest_limit: 2"
+    repo.open_pull().start_run("CI", ["unit"]).succeed_rest()
+    pull = repo.open_pull()
+    run = fail(pull, DISK_FULL).run
+    await bot.settled()
+    run.fail("unit", DISK_FULL)
+    await bot.settled()
+    assert ": 1 unknown failure**" in body(pull)
+    assert "it happened 2 times on this pull request alone" in body(pull)
+    assert len(run.reruns) == 1
+
+
+async def test_the_self_check_waits_for_a_pass_elsewhere(bot, repo):
+    pull = repo.open_pull()
+    fail(pull, DNS)
+    await bot.settled()
+    pull.push()
+    fail(pull, DNS)
+    await bot.settled()
+    assert ": 1 infrastructure fault**" in body(pull)
+    repo.open_pull().start_run("CI", ["unit"]).succeed_rest()
+    await says(pull, ": 1 unknown failure**")
+
+
+async def test_a_dry_run_keeps_history_and_writes_nothing(start_bot, repo, github):
+    repo.files[CONFIG] = "auto_retest: true"
+    bot = await start_bot(dry_run=True)
+    with github.ago(minutes=6):
+        for _ in range(4):
+            fail(repo.open_pull(), DNS)
+    await bot.settled()
+    assert [call for call in github.calls if call.method != "GET" and "/repos" in call.path] == []

@@ -1,0 +1,62 @@
+from tests.e2e.test_history_base import fail
+from tests.support.logs import COMPILE_ERROR, DISK_FULL, SUPERSEDED
+from tests.support.waiting import body
+
+
+def green_pull(repo):
+    pull = repo.open_pull()
+    pull.start_run("CI", ["unit"]).succeed_rest()
+    return pull
+
+
+async def test_a_queue_failure_is_shown_until_the_pull_request_is_queued_again(bot, repo):
+    repo.files[".github/ci-triage.yml"] = "auto_retest: true"
+    pull = green_pull(repo)
+    await bot.settled()
+    job = fail(pull.enqueue(), DISK_FULL)
+    await bot.settled()
+    assert " in the merge queue: 1 infrastructure fault**" in body(pull)
+    assert f"Disk full in [`CI / unit (merge_group)`]({job.url})" in body(pull)
+    assert body(pull).endswith("Next: add this pull request to the merge queue again.")
+
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    assert "can't be rerun from here. Add the pull request to the merge queue again." in body(pull)
+    assert job.run.reruns == []
+
+    pull.enqueue()
+    await bot.settled()
+    assert "the one job passed" in body(pull)
+
+
+async def test_a_push_ends_a_queue_failure_even_if_it_is_heard_of_again(bot, repo, github):
+    with github.ago(minutes=5):
+        pull = green_pull(repo)
+        pull.enqueue().status("ci/farm", "failure", "a.c:3:1: error: expected ';' before '}' token")
+    await bot.settled()
+    assert "Then add this pull request to the merge queue again." in body(pull)
+    earlier = list(github.webhooks.attempts)
+    pull.push()
+    for attempt in earlier:
+        github.webhooks.redeliver(attempt.delivery)
+    await bot.settled()
+    assert "merge queue" not in body(pull)
+
+
+async def test_a_queue_run_from_before_the_bot_was_listening_is_found(bot, repo, github):
+    with github.webhooks.muted():
+        pull = green_pull(repo)
+        run = pull.enqueue().start_run("CI", ["unit", "slow"])
+    run.fail("unit", COMPILE_ERROR)
+    await bot.settled()
+    assert " in the merge queue: 1 code failure**" in body(pull)
+
+
+async def test_a_rebuilt_queue_or_a_forks_branch_name_starts_no_comment(bot, repo):
+    pull = green_pull(repo)
+    pull.enqueue().start_run("CI", ["unit"]).cancel("unit", annotations=[SUPERSEDED])
+    forger = repo.open_pull(fork=True, branch=f"gh-readonly-queue/main/pr-{pull.number}-{'a' * 40}")
+    fail(forger, COMPILE_ERROR, event="pull_request")
+    await bot.settled()
+    assert pull.comments == []
+    assert "merge queue" not in body(forger)
