@@ -11,7 +11,6 @@ from bot.github.payloads import Json
 from bot.github.site import Site
 
 LEVELS = (None, "read", "write", "admin")
-OPTIONAL_EVENTS = frozenset({"workflow_job"})
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.github.registration import OPTIONAL_EVENTS, Installation, Registration
+from bot.github.events import OPTIONAL_SUBSCRIPTIONS
+from bot.github.registration import Installation, Registration
 from bot.install.findings import Finding, note, ok, problem
 from bot.settings import Settings
 
@@ -20,11 +21,11 @@ def check_permissions(app: Registration) -> Iterator[Finding]:
 
 def check_events(app: Registration) -> Iterator[Finding]:
     missing, remedy = app.grants.missing_events(), f"Subscribe at {app.permissions_page}"
-    if required := missing - OPTIONAL_EVENTS:
+    if required := missing - OPTIONAL_SUBSCRIPTIONS:
         yield problem(f"It does not hear {', '.join(sorted(required))}.", remedy)
     else:
         yield ok("It hears all that it needs.")
-    if optional := missing & OPTIONAL_EVENTS:
+    if optional := missing & OPTIONAL_SUBSCRIPTIONS:
         yield note(f"It does not hear {', '.join(sorted(optional))}, which is optional.", remedy)
 
 
@@ -51,7 +52,7 @@ def _fault(app: Registration, installation: Installation) -> Finding | None:
         return problem(f"It is suspended on {account}.", f"Unsuspend it at {installation.page}")
     # What the App itself lacks has been reported, and can't be accepted yet.
     asked = [need for need in grants.missing_permissions() if need not in app.grants.missing_permissions()]
-    events = grants.missing_events() - app.grants.missing_events() - OPTIONAL_EVENTS
+    events = grants.missing_events() - app.grants.missing_events() - OPTIONAL_SUBSCRIPTIONS
     if pending := [*(f"{need.title}: {need.level}" for need in asked), *sorted(events)]:
         remedy = f"An owner of {account} accepts the request at {installation.page}"
         return problem(f"{account} has not accepted {', '.join(pending)}.", remedy)

@@ -68,6 +68,7 @@ async def test_a_default_never_stands_in_for_a_bad_address(doctor, github, monke
 
 async def test_what_only_deserves_a_note(doctor, github):
     github.permissions["contents"] = "write"
+    github.events.remove("workflow_job")
     github.webhook_url = "http://me:sesame@127.0.0.1/hook?pass=sesame"
     Path(".env").write_text("DRY_RUN=1\nALLOWED_ACOUNTS=acme\nEDITOR=vi\n")
     Path(".env").chmod(0o644)
@@ -75,6 +76,7 @@ async def test_what_only_deserves_a_note(doctor, github):
     assert not problems(output)
     for words in ("contents: write", "Use https", "proxy", "DRY_RUN is on", "mean ALLOWED_ACCOUNTS?", "chmod 600"):
         assert words in output
+    assert "workflow_job, which is optional" in output
     assert "sesame" not in output
     assert "EDITOR" not in output
 
