@@ -15,7 +15,6 @@ from bot.ci.servers import Server
 from bot.model import Job, Reach
 
 BUILD_PAGE = re.compile(r"/([\w-]+)/([\w-]+)/builds/(\d{1,9})(?:/|$)", re.ASCII)
-PULL_CONTEXT = re.compile(r"(buildkite/[^/]+)/pr(/.+)?")
 
 
 class Buildkite(RemoteSystem):
@@ -37,10 +36,6 @@ class Buildkite(RemoteSystem):
 
     def credentials(self, user: str, token: str) -> Mapping[str, str]:
         return {"Authorization": f"Bearer {token}"}
-
-    def identity(self, report: Job) -> tuple[str, str]:
-        found = PULL_CONTEXT.fullmatch(report.name)
-        return (found[1] + (found[2] or ""), "pr") if found else (report.name, "")
 
     async def read(self, server: Server, build: str, commit: Commit) -> Sequence[Entry]:
         data = await server.http.json(build)

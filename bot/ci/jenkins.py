@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any
@@ -32,7 +33,6 @@ MAX_CHILDREN = 500
 CLOSING_PAUSES = (0.3, 0.6)  # a build often reports its result just before it ends
 
 LINK = re.compile(r"/job/[^/]+/(?:[^/]+=[^/]*/)?\d+(?:/|$)|/blue/organizations/")
-EVENT = re.compile(r"(.+)/(pr-merge|pr-head|branch)")
 CHILD_FAILED = Diagnosis(Verdict.UNKNOWN, "other", "A build that it started failed", GATE_RULE)
 
 
@@ -51,10 +51,6 @@ class Jenkins(RemoteSystem):
     def credentials(self, user: str, token: str) -> Mapping[str, str]:
         return basic_auth(user, token)
 
-    def identity(self, report: Job) -> tuple[str, str]:
-        found = EVENT.fullmatch(report.name)
-        return (found[1], found[2]) if found else (report.name, "")
-
     async def read(self, server: Server, build: str, commit: Commit) -> Sequence[Entry]:
         data = await _ended(server.http, build)
         if not jenkins.names_change(data, job_names(build)[-1], commit.api.repository, commit.sha, commit.pull):
@@ -70,13 +66,12 @@ class Jenkins(RemoteSystem):
         return [Entry(outcome, path, run, "" if path == build else None, rerun) for path, outcome in failures]
 
     async def gather(self, http: Http, entry: Entry) -> Evidence:
-        tests, stages = await asyncio.gather(
-            _optional(http, f"{entry.build}/testReport/api/json", {"tree": TESTS_TREE})
-            if entry.outcome.clues.reason and entry.outcome.clues.reason.category == "test"
-            else asyncio.sleep(0, {}),
-            _optional(http, f"{entry.build}/wfapi/describe"),
-        )
-        clues = replace(jenkins.with_stages(entry.outcome.clues, stages), failed_tests=jenkins.failed_tests(tests))
+        clues = entry.outcome.clues
+        with suppress(Unavailable):  # only a Pipeline has stages, and the console does without them
+            clues = jenkins.with_stages(clues, await http.json(f"{entry.build}/wfapi/describe"))
+        if clues.reason and clues.reason.category == "test":
+            report = await _optional(http, f"{entry.build}/testReport/api/json", TESTS_TREE)
+            clues = replace(clues, failed_tests=jenkins.failed_tests(report))
         return Evidence(clues, joined_logs([http.stream(f"{entry.build}/consoleText")]))
 
     async def restart(self, http: Http, entries: Sequence[Entry], *, whole_run: bool) -> None:
@@ -107,10 +102,10 @@ async def _ended(http: Http, build: str) -> Any:
     return data
 
 
-async def _optional(http: Http, path: str, query: Mapping[str, str] | None = None) -> Any:
+async def _optional(http: Http, path: str, tree: str) -> Any:
     """A part that depends on a plug-in or a permission."""
     try:
-        return await http.json(path, query)
+        return await http.json(path, {"tree": tree})
     except Unavailable as error:
         if error.obstacle.retries:
             raise
@@ -124,7 +119,7 @@ async def _failures(server: Server, build: str, data: Json, seen: set[str], dept
     listed = list(dict.fromkeys(_children(server, data)))
     children = [child for child in listed if child and child not in seen][: MAX_CHILDREN - len(seen) if depth else 0]
     seen.update(children)
-    details = await asyncio.gather(*(_optional(server.http, f"{c}/api/json", {"tree": BUILD_TREE}) for c in children))
+    details = await asyncio.gather(*(_optional(server.http, f"{path}/api/json", BUILD_TREE) for path in children))
     below = [await _failures(server, *child, seen, depth - 1) for child in zip(children, details, strict=True)]
     found = [failure for failures in below for failure in failures]
     is_explained = bool(found) and len(children) == len(listed) and all(details)

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from yarl import URL
 
 from bot.ci.entries import Entry, accounting_for, later_attempts, main_report, named_job, unread
+from bot.ci.formats.contexts import split_event
 from bot.ci.formats.outcome import unclear
 from bot.ci.http import Http, Refused
 from bot.ci.lookups import PATIENCE_SECONDS, Lookups
@@ -85,10 +86,6 @@ class RemoteSystem(ABC):
     def api_root(self, url: str) -> str:
         return url
 
-    def identity(self, report: Job) -> tuple[str, str]:
-        """A name that is the same for a pull request and a branch, and the event that tells them apart."""
-        return report.name, ""
-
     def must_wait(self, of_build: Sequence[Job], of_system: Sequence[Job]) -> bool:
         """Whether these reports show work that a rerun has to wait for."""
         return False
@@ -136,7 +133,7 @@ class RemoteSystem(ABC):
         return Server(settings, self.canonical(URL(settings.url)), http)
 
     def _adopt(self, report: Job) -> Job:
-        name, event = self.identity(report)
+        name, event = split_event(report.name)
         return replace(report, system=self.name, name=name, workflow="", event=event, handle={"report": report})
 
     async def _place(self, commit: Commit, report: Job) -> Place | Obstacle:

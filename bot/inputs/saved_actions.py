@@ -28,6 +28,7 @@ def read(text: str) -> list[Result] | None:
     split = rows.index("Annotations") if "Annotations" in rows else len(rows)
     graph = rows[:split]
     drawn = {name for name, after in pairwise(graph) if DURATION.fullmatch(after)}
+    drawn |= {row.removeprefix("Matrix: ") for row in graph if row.startswith("Matrix: ")}
     errors = _errors(rows[split + 1 :], drawn)
     state = STATES.get(status[1], State.FAILED)
     jobs = {name: texts for name, texts in errors.items() if name in drawn or not _is_workflow(name, texts, titles)}
@@ -48,16 +49,24 @@ def _errors(rows: list[str], drawn: set[str]) -> dict[str, list[str]]:
     counts = {kind: int(number) for number, kind in COUNTS.findall(rows[0])} if rows else {}
     rows = rows[1:] if counts else rows
     rows = rows[: next((index for index, row in enumerate(rows) if row in END), None)]
-    if "|" in rows:  # a copied table, whose cells may hold several lines
-        cells = [cell.strip("\n").split("\n") for cell in "\n".join("\0" if r == "|" else r for r in rows).split("\0")]
-        entries = [(cell[0], "\n".join(cell[1:])) for cell in cells if len(cell) > 1]
-    else:
-        entries = list(zip(rows[::2], rows[1::2], strict=False))
+    entries = [(entry[0], "\n".join(entry[1:])) for entry in _entries(rows, drawn) if len(entry) > 1]
     errors = defaultdict(list)
     for name, message in entries[: counts.get("error", 0) if counts else None]:
         place = PLACE.fullmatch(name[:500]) if name not in drawn else None
         errors[place[1] if place else name].append(message)
     return errors
+
+
+def _entries(rows: list[str], drawn: set[str]) -> list[list[str]]:
+    """Outside a table, only a job's name out of step shows that a message has several lines."""
+    if "|" in rows:
+        starts = [0, *(index + 1 for index, row in enumerate(rows) if row == "|")]
+    else:
+        named = [
+            index for index, row in enumerate(rows) if {row, row.partition(" (")[0], row.partition(": ")[0]} & drawn
+        ]
+        starts = sorted({0, *named}) if any(index % 2 for index in named) else list(range(0, len(rows), 2))
+    return [[row for row in rows[start:end] if row != "|"] for start, end in pairwise([*starts, len(rows)])]
 
 
 def _is_workflow(name: str, messages: list[str], titles: list[str]) -> bool:

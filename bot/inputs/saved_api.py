@@ -9,21 +9,29 @@ from dataclasses import replace
 from typing import Any
 
 from bot.ci.formats import azure, buildkite, circleci, gitlab, jenkins
-from bot.ci.formats.outcome import Json, Outcome
+from bot.ci.formats.outcome import Json, Outcome, unclear
 from bot.inputs.saved_results import judge
 from bot.model import Clues, Job, Result, State
 
 OPENING = re.compile(r"""\s*(?:Pretty[- ]print\s*)?(?=(?:\[\s*)?\{\s*["'])""", re.IGNORECASE)  # a browser's JSON viewer
+JENKINS_OPENING = re.compile(r"""\{\s*["']_class["']\s*:\s*["'](?:hudson|org\.jenkinsci)\.""")
 MAX_LITERAL = 5 << 20  # Python's parser needs a hundred times as much memory
 
 
 def read(text: str) -> list[Result] | None:
     if not (opening := OPENING.match(text)):
         return None
+    answer = text[opening.end() :].strip()
     try:
-        return _results(_load(text[opening.end() :].strip()))
+        return _results(_load(answer))
     except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError, OverflowError):
-        return None  # it only looked like one, and is read as a log
+        if not JENKINS_OPENING.match(answer):
+            return None  # a log of JSON lines, perhaps
+        reason = (
+            f"larger than {MAX_LITERAL >> 20} MB, or damaged" if len(answer) > MAX_LITERAL else "cut short or damaged"
+        )
+        found = unclear(f"This answer of Jenkins is {reason}: save its api/json again", "no-log")
+        return [Result(Job(jenkins.SYSTEM, "0", "build", State.FAILED), found)]
 
 
 def _load(text: str) -> Any:

@@ -118,6 +118,13 @@ async def test_the_reason_for_an_abort_is_read(ci, jenkins, pull, result, cause,
     assert (found.verdict, found.category) == expected
 
 
+async def test_failed_tests_outweigh_a_fault_in_the_clean_up_and_a_broken_plug_in(ci, jenkins, pull):
+    jenkins.start("ci", pull.head, "ci").finish("UNSTABLE", DISK_FULL, tests={"Gear.turns": "FAILED", "A.b": "FIXED"})
+    jenkins.redirects["/wfapi/describe"] = "describe"
+    found = await ci.diagnose(*await ci.jobs())
+    assert (found.verdict, found.tests) == ("code", ("Gear.turns",))
+
+
 async def test_a_matrix_shows_its_failed_cells_and_is_rerun_whole(ci, jenkins, pull):
     stale = jenkins.start("matrix", pull.head, MODE="fast").cell("os=bsd")
     stale.finish("FAILURE")

@@ -61,13 +61,23 @@ def test_a_runs_page_gives_its_jobs_but_not_the_workflow_or_the_warnings(row):
     assert verdicts(page) == [("linux", "cancelled", "superseded"), ("mac", "cancelled", "fail-fast")]
 
 
+def test_a_message_of_several_lines_stays_with_its_job():
+    page = f"{RUN}linux\n9s\nMatrix: test\nAnnotations\n2 errors\nlinux\n{COMPILE_ERROR}\nmore\ntest (mac)\n{FAIL_FAST}"
+    assert verdicts(page) == [("linux", "code", "compile"), ("test (mac)", "cancelled", "fail-fast")]
+
+
+def test_a_jenkins_answer_that_is_cut_short_says_so():
+    (result,) = read_document(repr(BUILD)[:-20])
+    assert (result.verdict, "cut short" in result.diagnosis.summary) == ("unknown", True)
+
+
 def test_a_run_without_errors_is_one_result():
     assert verdicts(RUN.replace("Cancelled", "Success")) == [("Turn the gears #12", "passed", None)]
     assert verdicts(RUN)[0][1] == "unknown"
 
 
 @pytest.mark.parametrize("raw", [True, False])
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_conversation_gives_each_round_with_the_documents_line_numbers(raw, ending):
     jobs = {"gcc": None, "cuda": None}
     text = conversation(
@@ -84,7 +94,7 @@ def test_a_conversation_gives_each_round_with_the_documents_line_numbers(raw, en
         ("gcc", "cancelled", "superseded"),
         ("gcc", "passed", None),
     ]
-    assert "No space left" in text.split("\n")[read_document(text)[1].diagnosis.line - 1]
+    assert "No space left" in text.split(ending)[read_document(text)[1].diagnosis.line - 1]
 
 
 def test_easybuild_reports_keep_their_hosts_and_a_gist_keeps_its_environment_to_itself():
