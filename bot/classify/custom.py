@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import re2
 
-from bot.classify.literals import required_literals
+from bot.classify.prefilter import required_literals
 from bot.classify.matcher import Matcher
 from bot.classify.rulebook import Role, Rule
 from bot.classify.text import shown

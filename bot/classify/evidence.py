@@ -29,7 +29,7 @@ class Evidence:
         self.set_aside = set_aside
         self._by_role: dict[Role, list[Hit]] = {role: [] for role in Role}
         for hit in within(scan.hits, step.first, step.last):
-            if hit.line <= step.script_last and hit.role is not Role.GATE:
+            if hit.line <= step.script_last and hit.role not in (Role.GATE, Role.PURPOSE):
                 set_aside[hit] = "part of the echoed script"
             else:
                 self._by_role[hit.role].append(hit)

@@ -14,6 +14,9 @@ from bot.classify.text import bare
 _STORY_AFTER, _STORY_BEFORE = 400, 120
 _OUTAGES = frozenset({"server-error", "connect-timeout", "rate-limit", "package-registry", "image-registry"})
 _CAPTURED = re.compile(r"-+ Captured \w+")
+_THROWN = re.compile(r"E\s|Caused by|panic: |#|\W*[\w.$:]*(?:Error|Exception|error)\b")
+_SOURCE = re.compile(r">\s|(?:self\.)?assert\w*[ (]|at \S|.* to enable device-side")
+_QUOTATION = re.compile(r"""(?<!\w)['\u2018"`](?!https?:)[^'\u2018\u2019"`]*['\u2019"`]|#\s*error.*|static.assert.*""")
 _NEXT_TEST = re.compile(r"Running \S+$|\[ RUN +\]|Start +\d+: |=+ .* =+$|ok \d+ ")
 
 
@@ -29,11 +32,20 @@ class Failures:
         self.lists: dict[Rule, dict[Pattern, list[Hit]]] = {}
         for hit in self.hits:
             self.lists.setdefault(hit.rule, {}).setdefault(hit.pattern, []).append(hit)
+        self.faults_beside: list[Hit] = []  # of the machine, and worth showing though they excuse nothing
         self._ends = sorted({hit.line for hit in (*self.hits, *self.tallies)})
+        self._recoveries = evidence.having(Role.RECOVERY)
+        fault_lines = {hit.line for hit in evidence.having(Role.FAULT)}
+        self._errors = [hit for hit in evidence.having(Role.ERROR) if hit.line not in fault_lines]
 
     def fullest(self, rule: Rule) -> list[Hit]:
         """The list that names the most failures, in the most words."""
         return max(map(_leaves, self.lists[rule].values()), key=lambda hits: (len(hits), len(_name(hits[0]))))
+
+    def first(self, rule: Rule) -> Hit:
+        """The first failure in the list that tells a reader most."""
+        pattern = min(self.lists[rule], key=lambda pattern: rule.patterns.index(pattern.source))
+        return _leaves(self.lists[rule][pattern])[0]
 
     def story(self, hit: Hit) -> tuple[int, int]:
         """The first and last line of a failed test's own output."""
@@ -89,24 +101,36 @@ class Failures:
             return False
         if failure.rule.category != "test":
             # A diagnostic quotes the source, so the fault's words must stand outside its quotation marks.
-            unquoted = re.sub(
-                r"""(?<!\w)['‘"`](?!https?:)[^'’"`]*['’"`]|#\s*error.*|static.assert.*""", "''", fault.words
-            )
-            return bool(fault.pattern.search(unquoted.encode()))
+            return fault.line == failure.line and bool(fault.pattern.search(_QUOTATION.sub("''", fault.words).encode()))
         if fault.line == failure.line and not fault.pattern.search(fault.words.replace(_name(failure), "").encode()):
             return False
-        story = self._evidence.lines(*self.story(failure))
-        if any(_NEXT_TEST.match(bare(text)) for number, text in story if failure.line < number < fault.line):
+        first, last = self.story(failure)
+        story = {number: bare(text) for number, text in self._evidence.lines(first, last)}
+        if any(_NEXT_TEST.match(words) for number, words in story.items() if failure.line < number < fault.line):
             return False
-        is_outside = names_outside_host(text for number, text in story if abs(number - fault.line) <= 2)
-        if any(is_marked(Role.ASSERTION, bare(text).replace(_name(failure), "")) for _, text in story):
-            # The test's own check failed. Only an outage of a named service, in the output it kept, outweighs that.
-            is_kept = fault.line < failure.line or any(_CAPTURED.match(text) for n, text in story if n < fault.line)
+        if within(self._recoveries, fault.line, last) or any(is_marked(Role.STAGED, words) for words in story.values()):
+            return False
+        is_outside = names_outside_host(words for number, words in story.items() if abs(number - fault.line) <= 2)
+        is_kept = fault.line < failure.line or any(_CAPTURED.match(story[line]) for line in story if line < fault.line)
+        if self._failed_by_itself(failure, story):
+            # Only the outage of a named service, in the output that the runner kept, outweighs the test's own check.
             return is_kept and is_outside and fault.rule.id in _OUTAGES
+        is_thrown = fault.line == failure.line or fault.text[0].isspace() or _THROWN.match(fault.words)
+        if not (is_kept or is_thrown or failure.rule.story == "output"):
+            return False
         return not is_remote(fault) or is_outside or fault.rule.weight >= 6 or fault.rule.id == "connect-timeout"
+
+    def _failed_by_itself(self, failure: Hit, story: dict[int, str]) -> bool:
+        said = (words.replace(_name(failure), "") for words in story.values() if not _SOURCE.match(words))
+        errors = within(self._errors, min(story, default=0), max(story, default=0))
+        return any(hit.rule.id == "program-error" for hit in errors) or any(
+            is_marked(Role.ASSERTION, words) for words in said
+        )
 
 
 def _is_excused(evidence: Evidence, hit: Hit) -> bool:
+    if hit.rule.category == "compile" and not hit.rule.is_custom:
+        return evidence.drop(hit, is_marked(Role.OUTPUT, hit.words), "the compiler could not write its output")
     return hit.rule.id == "tap" and evidence.drop(hit, is_marked(Role.QUOTE, hit.words), "an expected failure")
 
 

@@ -9,9 +9,11 @@ from bot.classify.rulebook import Role
 from bot.classify.scan import Hit
 
 NEAR = 25  # lines of substance from the end of a step
+UNSETTLED = "a tool gave up, but far from the failure"
 _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that gave up
 _PLAIN = 5  # the weight from which an error is more than a guess from its wording
 _PERMANENT = 10
+_RETRY = re.compile(r"(?i)will retry|retrying")
 _HOST = re.compile(
     r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|(?:host:?|lookup|resolving|EAI_AGAIN|ENOTFOUND|[Cc]onnect(?:ion)? to) ['"]?)"""
     r"((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-z]{2,24})\b"
@@ -52,50 +54,69 @@ def real_faults(evidence: Evidence) -> list[Hit]:
 
 def on_path(evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stopped: bool) -> list[Hit]:
     """The faults that the step died of, in a step without failed tests or diagnostics."""
-    fault_lines = {fault.line for fault in faults}
-    errors = [hit for hit in mistakes if hit.role is Role.ERROR and hit.line not in fault_lines]
-    plain = [hit for hit in errors if hit.rule.weight >= _PLAIN]
-    needs = [hit for hit in mistakes if hit.role is Role.SYMPTOM and hit.rule.category == "dependency"]
-    fetches = sorted(needs + evidence.having(Role.FETCH), key=lambda hit: hit.line)
-    died_fetching = bool(fetches) and evidence.distance(fetches[-1]) <= NEAR
-    last = evidence.step.last
+    if not faults:
+        return []
+    path = _Path(evidence, faults, mistakes, was_stopped)
+    return [fault for fault in faults if not evidence.drop(fault, reason := path.objection(fault), reason or "")]
 
-    def objection(fault: Hit) -> str | None:
-        lasts = fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP
+
+class _Path:
+    def __init__(self, evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stopped: bool) -> None:
+        self._evidence = evidence
+        self._mistakes = mistakes
+        self._was_stopped = was_stopped
+        self._chains = evidence.having(Role.CHAIN)
+        self._last = evidence.step.last
+        fault_lines = {fault.line for fault in faults}
+        self._errors = [hit for hit in mistakes if hit.role is Role.ERROR and hit.line not in fault_lines]
+        self._plain_errors = [hit for hit in self._errors if hit.rule.weight >= _PLAIN]
+        needs = [hit for hit in mistakes if hit.role is Role.SYMPTOM and hit.rule.category == "dependency"]
+        self._fetches = sorted(needs + evidence.having(Role.FETCH), key=lambda hit: hit.line)
+        self._died_fetching = bool(self._fetches) and evidence.distance(self._fetches[-1]) <= NEAR
+
+    def objection(self, fault: Hit) -> str | None:
+        """Why the fault is not what the step died of."""
+        evidence = self._evidence
         went_on, is_warning = evidence.went_on_after(fault), is_marked(Role.WARNING, fault.text.lstrip())
-        if any(not evidence.went_on_after(error) for error in within(plain, fault.line - 60, fault.line)[-1:]):
+        is_warning = is_warning or any(
+            _RETRY.search(text) for _, text in evidence.lines(fault.line + 1, fault.line + 1)
+        )
+        earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
+        if any(not evidence.went_on_after(error) for error in earlier):
             return "came after an error in the repository"
-        if within(plain, fault.line, last):
+        is_wrapped = within(self._chains, fault.line, fault.line + 3)
+        if within(self._plain_errors, fault.line + (100 if is_wrapped else 0), self._last):
             return "the step went on to an error in the repository"
-        if lasts:
-            is_superseded = went_on and within(mistakes, evidence.having(Role.RECOVERY)[-1].line, last)
-            return "the step went on" if is_superseded or (went_on and is_warning) else None
-        if went_on:
-            return "the step went on"
-        distance = evidence.distance(fault)
-        if was_stopped:
-            return (
-                None
-                if distance <= 5 or (not is_remote(fault) and distance <= NEAR)
-                else "the step ran on until it was stopped"
-            )
+        if fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP:
+            # These last, and do their damage far from where they show.
+            afterwards = went_on and within(self._mistakes, evidence.having(Role.RECOVERY)[-1].line, self._last)
+            return "the step went on" if afterwards or (went_on and is_warning) else None
+        return "the step went on" if went_on else self._objection_to_passing(fault, is_warning)
+
+    def _objection_to_passing(self, fault: Hit, is_warning: bool) -> str | None:
+        distance = self._evidence.distance(fault)
+        if self._was_stopped:
+            return None if distance <= (5 if is_remote(fault) else NEAR) else "the step ran on until it was stopped"
+        led_to_fetch = self._died_fetching and within(self._fetches, fault.line + 1, self._last)
         if (
             is_warning
-            and not (died_fetching and within(fetches, fault.line, last))
+            and not led_to_fetch
             and (distance > 3 or is_remote(fault))
+            and not self._was_retried_in_vain(fault)
         ):
             return "only a warning, or retried"
-        if within(fetches, fault.line - 12, fault.line + 25) and died_fetching:
+        if self._died_fetching and within(self._fetches, fault.line - 12, fault.line + 25):
             return None
-        later = within(mistakes, fault.line + 1, last)
+        later = within(self._mistakes, fault.line + 1, self._last)
         if fault.rule.weight >= _GAVE_UP:
-            return (
-                "far from the failure"
-                if distance >= FAR and any(hit.rule.weight >= 4 for hit in later) and not died_fetching
-                else None
-            )
-        if within(errors, fault.line, last) or any(hit.rule.category == "test" for hit in later):
+            is_far = distance >= FAR and not self._died_fetching
+            return UNSETTLED if is_far and any(hit.rule.weight >= 4 for hit in later) else None
+        if not within(self._chains, fault.line, fault.line + 3) and any(
+            hit in self._errors or hit.rule.category == "test" for hit in later
+        ):
             return "the step went on to another failure"
         return None if distance <= NEAR else "far from the failure"
 
-    return [fault for fault in faults if not evidence.drop(fault, reason := objection(fault), reason or "")]
+    def _was_retried_in_vain(self, fault: Hit) -> bool:
+        """A CI service that only warns, and then fails the step."""
+        return fault.rule.category == "ci-service" and self._evidence.distance(fault) <= 8

@@ -1,9 +1,9 @@
-"""Matches rules against text: Hyperscan looks for their literals, and RE2 confirms the lines that hold one."""
+"""Matches rules against text: Hyperscan finds candidate lines, and RE2 confirms them."""
 
 import json
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,8 +16,9 @@ from platformdirs import user_cache_path
 
 from bot.classify.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Role, Rule, read_entries, rule_from
 
-# A literal, whether its case is free, and the patterns that need it, counted across all rules.
-Literal = tuple[str, bool, list[int]]
+# Each expression that Hyperscan looks for, and the patterns that need it, counted across all rules.
+Needs = dict[str, list[int]]
+_COMPILED_BY = ("matcher.py", "prefilter.py", "rulebook.py")
 
 
 class Pattern:
@@ -33,47 +34,47 @@ class Pattern:
 
 
 class Matcher:
-    def __init__(self, rules: Sequence[Rule], literals: Sequence[Literal], database: hyperscan.Database) -> None:
+    def __init__(self, rules: Sequence[Rule], needs: Iterable[list[int]], database: hyperscan.Database) -> None:
         self.rules = rules
         patterns = _patterns(rules)
-        self.patterns_of = [[patterns[index] for index in indexes] for _, _, indexes in literals]
+        self.patterns_of = [[patterns[index] for index in indexes] for indexes in needs]
         self._database = database
         self._threads = threading.local()
 
     @classmethod
     def compile(cls, rules: Sequence[Rule]) -> "Matcher":
-        literals = _literals(rules)
-        return cls(rules, literals, _database(literals))
+        needs = _needs(rules)
+        return cls(rules, needs.values(), _database(needs))
 
     def candidates(self, block: bytes) -> list[tuple[int, int]]:
-        """Where in `block` a literal ends, and which one."""
+        """Where in `block` an expression ends, and which one."""
         if not hasattr(self._threads, "scratch"):
             self._threads.scratch = hyperscan.Scratch(self._database)
         found: list[tuple[int, int]] = []
         add = found.append
-        self._database.scan(block, lambda which, _, end, __, ___: add((end, which)), scratch=self._threads.scratch)
+        self._database.scan(block, lambda which, _, end, __, ___: add((end - 1, which)), scratch=self._threads.scratch)
         return found
 
 
 @cache
 def built_in() -> Matcher:
     """The built-in rules, from the user's cache if they were compiled before."""
-    sources = [*sorted(RULE_FILES.glob("*.toml")), *sorted(RULE_FILES.parent.glob("[lmr]*.py"))]
+    sources = [*sorted(RULE_FILES.glob("*.toml")), *(RULE_FILES.with_name(name) for name in _COMPILED_BY)]
     version = crc32(b"".join(path.read_bytes() for path in sources))
     path = user_cache_path("ci-triage") / f"rules-{version:08x}-{hyperscan.__version__}"
     with suppress(OSError, ValueError, hyperscan.error):
         header, _, serialised = path.read_bytes().partition(b"\n")
-        entries, literals = json.loads(header)
+        entries, indexes = json.loads(header)
         database = hyperscan.loadb(serialised, hyperscan.HS_MODE_BLOCK)
         hyperscan.Scratch(database)  # refuses a database that was compiled for another processor
-        return Matcher([rule_from(entry) for entry in entries], literals, database)
+        return Matcher([rule_from(entry) for entry in entries], indexes, database)
     entries = read_entries()
     rules = [rule_from(entry) for entry in entries]
-    literals = _literals(rules)
-    database = _database(literals)
+    needs = _needs(rules)
+    database = _database(needs)
     with suppress(OSError):  # a read-only home only makes each start slower
-        _save(path, json.dumps([entries, literals]).encode() + b"\n" + hyperscan.dumpb(database))
-    return Matcher(rules, literals, database)
+        _save(path, json.dumps([entries, list(needs.values())]).encode() + b"\n" + hyperscan.dumpb(database))
+    return Matcher(rules, needs.values(), database)
 
 
 def is_marked(role: Role, text: str) -> bool:
@@ -91,24 +92,19 @@ def _patterns(rules: Sequence[Rule]) -> list[Pattern]:
     return [Pattern(rule, source) for rule in rules if rule.role not in CONTEXT_ROLES for source in rule.patterns]
 
 
-def _literals(rules: Sequence[Rule]) -> list[Literal]:
-    from bot.classify.literals import required_literals
+def _needs(rules: Sequence[Rule]) -> Needs:
+    from bot.classify.prefilter import expressions
 
-    needs: dict[tuple[str, bool], list[int]] = {}
+    needs: Needs = {}
     for index, pattern in enumerate(_patterns(rules)):
-        texts, caseless = required_literals(pattern.source)
-        for text in sorted(texts):
-            needs.setdefault((text, caseless), []).append(index)
-    return [(text, caseless, indexes) for (text, caseless), indexes in needs.items()]
+        for expression in sorted(expressions(pattern.source, is_trusted=not pattern.rule.is_custom)):
+            needs.setdefault(expression, []).append(index)
+    return needs
 
 
-def _database(literals: Sequence[Literal]) -> hyperscan.Database:
+def _database(needs: Needs) -> hyperscan.Database:
     database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
-    database.compile(
-        expressions=[b"".join(b"\\x%02x" % byte for byte in text.encode()) for text, _, _ in literals],
-        ids=list(range(len(literals))),
-        flags=[hyperscan.HS_FLAG_CASELESS if caseless else 0 for _, caseless, _ in literals],
-    )
+    database.compile([text.encode() for text in needs], list(range(len(needs))), flags=hyperscan.HS_FLAG_MULTILINE)
     return database
 
 

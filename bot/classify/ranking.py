@@ -68,7 +68,15 @@ def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int,
     texts = dict(islice(tail, _TAIL))
     roles: dict[int, set[str]] = {}
     hits = evidence.having(Role.ERROR, Role.SYMPTOM, Role.FAULT, Role.WRAPPER, Role.FETCH, Role.TALLY, Role.KILL)
-    for hit in [*hits[:10], *hits[-30:], *evidence.having(Role.STEP_FAILED), *filter(None, [favourite])]:
+    hints = evidence.having(Role.HINT)
+    for hit in [
+        *hits[:10],
+        *hits[-30:],
+        *hints[:5],
+        *hints[-15:],
+        *evidence.having(Role.STEP_FAILED),
+        *filter(None, [favourite]),
+    ]:
         texts[hit.line] = hit.text
         role = "marker" if hit.role is Role.STEP_FAILED and not hit.text.startswith("##[error]") else hit.role.value
         roles.setdefault(hit.line, set()).add("marker" if "completed with exit code" in hit.text else role)

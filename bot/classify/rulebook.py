@@ -28,6 +28,9 @@ class Role(StrEnum):
     GATE = "gate"  # other jobs failed
     WRAPPER = "wrapper"  # something failed, for a reason given elsewhere
     FETCH = "fetch"  # a download failed, for a reason given elsewhere
+    HINT = "hint"  # worth ranking, and no more
+    CHAIN = "chain"  # the next exception follows from the last
+    PURPOSE = "purpose"  # a command whose failure says enough, if nothing else does
     RECOVERY = "recovery"  # the job went on, so it survived what came before
     # Structure
     CLEAN_UP = "clean-up"
@@ -43,13 +46,17 @@ class Role(StrEnum):
     QUOTE = "quote"
     ASSERTION = "assertion"
     STAGED = "staged"
+    OUTPUT = "output"
+    OUTSIDE = "outside"
     LOCAL = "local"
     WARNING = "warning"
 
 
 CODE_ROLES = frozenset({Role.FAILURE, Role.LISTED, Role.TALLY, Role.ERROR, Role.SYMPTOM})
 STEP_ROLES = (Role.CLEAN_UP, Role.STEP, Role.COMMAND, Role.SCRIPT_END, Role.STEP_FAILED, Role.STEP_PASSED)
-CONTEXT_ROLES = frozenset({Role.QUOTE, Role.ASSERTION, Role.STAGED, Role.LOCAL, Role.WARNING})
+CONTEXT_ROLES = frozenset(
+    {Role.QUOTE, Role.ASSERTION, Role.STAGED, Role.OUTSIDE, Role.OUTPUT, Role.LOCAL, Role.WARNING}
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,7 +68,7 @@ class Rule:
     category: str | None = None
     summary: str = ""
     weight: int = 5  # from 1 to 10: how much a matching line tells
-    story: str = "after"  # where a failed test's output is: after, before or around the line that names it
+    story: str = "after"  # where a failure's details are: before, after or around its line, or in raw output after it
     telling: str | None = None  # picks the line of that output to show
     examples: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from hashlib import blake2b
 
-from bot.classify.evidence import Evidence
+from bot.classify.evidence import Evidence, within
 from bot.classify.failures import Failures
 from bot.classify.places import Places
 from bot.classify.rulebook import Role
@@ -46,7 +46,7 @@ def of_failures(evidence: Evidence, failures: Failures) -> dict[Finding, Hit]:
             continue
         hits = failures.fullest(rule) if rule.category == "test" else [hit for hits in lists.values() for hit in hits]
         for hit in hits:
-            if name := _test_name(evidence, hit):
+            if name := _test_name(evidence, failures, hit):
                 found.setdefault(
                     of_test(name, places.relative(hit.groups["path"]) if "path" in hit.groups else None), hit
                 )
@@ -54,7 +54,8 @@ def of_failures(evidence: Evidence, failures: Failures) -> dict[Finding, Hit]:
             place = places.of_diagnostic(hit)
             message = hit.groups.get("message", "").strip() or ("" if "path" in hit.groups else hit.words)
             if not message and "line" in hit.groups:
-                message = " ".join(bare(text) for _, text in evidence.lines(hit.line + 1, hit.line + 1))
+                beside = hit.line + (-1 if rule.story == "before" else 1)
+                message = " ".join(bare(text) for _, text in evidence.lines(beside, beside))
             key = digest(rule.category, place and place.path.split("/")[-2:], gist(re.sub(r" \[-W.*\]$", "", message)))
             if (key, place) not in seen:
                 seen.add((key, place))
@@ -69,8 +70,11 @@ def of_mistake(evidence: Evidence, hit: Hit) -> Finding:
     return Finding(digest(hit.rule.id, gist(" ".join([hit.words, *(bare(text) for _, text in rest)]))))
 
 
-def _test_name(evidence: Evidence, hit: Hit) -> str | None:
+def _test_name(evidence: Evidence, failures: Failures, hit: Hit) -> str | None:
     name = hit.groups.get("test")
+    if name and "Time elapsed" in hit.text and "." not in name:  # Surefire may name the class only in its tally
+        suites = [tally.groups.get("suite") for tally in within(failures.tallies, 0, hit.line)[-1:]]
+        return ".".join(filter(None, [*suites, name]))
     if hit.role is Role.LISTED and not (name or "").endswith(":"):
         # Mocha spreads a name over indented lines, and ends it with a colon.
         parts = []

@@ -1,4 +1,7 @@
-"""Finds plain strings of which every match of an RE2 pattern must contain one, for the prefilter to look for."""
+"""Derives from an RE2 pattern what Hyperscan should look for: something that every matching line must contain.
+
+That is a few plain strings where the pattern has rare ones, as they cost next to nothing to compile and to scan for.
+"""
 
 import re
 from collections import deque
@@ -14,6 +17,9 @@ _TOKEN = re.compile(
 )
 _REPEAT = re.compile(r"[*+?]|\{(\d+)")
 _ANYTHING = frozenset({""})
+_RARE_LENGTH = 10
+# A line is matched without its timestamp and indentation, which the raw text still has.
+_LOOSER = {"^": r"(?:^|[^!-=?-\\^-~])", "$": r"[ \t]*(?:\r|$)", r"\s": r"[^\S\n]", r"\W": r"[^\w\n]"}
 
 
 class _Shape(NamedTuple):
@@ -23,6 +29,42 @@ class _Shape(NamedTuple):
     ends: frozenset[str] = _ANYTHING
     holds: frozenset[str] = _ANYTHING
     exact: bool = False  # the three sets are the texts themselves
+
+
+def expressions(pattern: str, is_trusted: bool) -> set[str]:
+    """A stranger's pattern never reaches Hyperscan's compiler: only its literals do."""
+    found = set()
+    for branch in _branches(pattern) if is_trusted else [pattern]:
+        literals, caseless = required_literals(branch)
+        if is_trusted and (branch.endswith("$") or _rarity(literals) < _rarity(frozenset({"x" * _RARE_LENGTH}))):
+            found.add(_loosened(branch))
+        else:
+            found |= {"(?i)" * caseless + "".join(f"\\x{byte:02x}" for byte in text.encode()) for text in literals}
+    return found
+
+
+def _branches(pattern: str) -> list[str]:
+    flags = "(?i)" if pattern.startswith("(?i)") else ""
+    branches, depth = [flags], 0
+    for token in _TOKEN.findall(pattern.removeprefix(flags)):
+        depth += token.startswith("(") - (token[0] in "()" and token.endswith(")"))
+        if token == "|" and not depth:
+            branches.append(flags)
+        else:
+            branches[-1] += token
+    return branches
+
+
+def _loosened(branch: str) -> str:
+    """Hyperscan counts bytes where RE2 counts characters, and would report a trailing `.*` at every byte."""
+    branch = re.sub(
+        r"^\^?(\(\?P<\w+>)+\(\?:\\b\[A-Za-z\]:\)\?\[.*?\]\+", lambda m: "(" * m[0].count("(?P") + r"\S", branch
+    )
+    tokens = (
+        _LOOSER.get(token) or re.sub(r"^\[\^", r"[^\\n", re.sub(r"^\(\?P.*", "(?:", token))
+        for token in _TOKEN.findall(branch)
+    )
+    return re.sub(r"(?:\.\*|(?<=[^\\])\+)(?=\)*$)", "", re.sub(r"\.\{\d+,\d+\}", ".*", "".join(tokens)))
 
 
 def required_literals(pattern: str) -> tuple[frozenset[str], bool]:
@@ -111,4 +153,4 @@ def _reversed(texts: frozenset[str]) -> frozenset[str]:
 def _rarity(texts: frozenset[str]) -> float:
     """Longer strings stop the scan less often, and fewer of them keep it fast. Logs are full of spaces and digits."""
     lengths = (len(text.encode()) - sum(map(text.count, " 0123456789")) * 0.6 for text in texts)
-    return -sum(2.5 ** -min(length, 12) for length in lengths)
+    return -sum(2.5 ** -min(length, 16) for length in lengths)
