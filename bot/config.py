@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
 from bot.classify import custom, rule_ids
@@ -94,8 +94,10 @@ def _load(text: str | bytes) -> Any:
         return YAML().load(text)
     except MarkedYAMLError as error:
         raise ConfigError(f"line {error.problem_mark.line + 1}: {error.problem}") from None
-    except (YAMLError, ValueError, TypeError) as error:
-        raise ConfigError(f"not valid YAML: {str(error).splitlines()[0]}") from None
+    except ConfigError:
+        raise
+    except Exception as error:  # ruamel lets all kinds through for a value that does not fit its tag
+        raise ConfigError(f"not valid YAML: {' '.join(str(error).splitlines()[:1])}") from None
 
 
 def _refuse_bombs(text: str | bytes) -> None:

@@ -1,10 +1,10 @@
 """Structured logs: one JSON object a line, the libraries' included, with secrets removed."""
 
 import logging
-import sys
 
 import stamina
 import structlog
+from structlog.stdlib import LoggerFactory, ProcessorFormatter
 from structlog.typing import EventDict, Processor
 
 from bot.classify.redact import redact
@@ -17,16 +17,14 @@ def configure_logs(level: int = logging.INFO) -> None:
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.format_exc_info,
     ]
-    output: list[Processor] = [_redact, structlog.processors.JSONRenderer()]
-    structlog.configure(
-        processors=[*common, *output],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-    )
+    # Through the standard library, which outlives a log that can't be written, as on a full disk.
+    structlog.configure([*common, ProcessorFormatter.wrap_for_formatter], logger_factory=LoggerFactory())
+    output: list[Processor] = [ProcessorFormatter.remove_processors_meta, _redact, structlog.processors.JSONRenderer()]
     handler = logging.StreamHandler()
-    strip = structlog.stdlib.ProcessorFormatter.remove_processors_meta
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(foreign_pre_chain=common, processors=[strip, *output]))
+    handler.setFormatter(ProcessorFormatter(foreign_pre_chain=common, processors=output))
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
+    logging.raiseExceptions = False
+    logging.getLogger("bot").setLevel(level)
     logging.getLogger("dbos").handlers = [handler]
     logging.getLogger("dbos").propagate = False
     stamina.instrumentation.set_on_retry_hooks([])  # its own hook would log the arguments of a retried call

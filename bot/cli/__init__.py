@@ -4,6 +4,8 @@ from importlib import import_module
 
 import click
 
+from bot import __version__
+
 COMMANDS = ("classify", "config", "demo", "doctor", "pr", "report", "rules", "serve", "setup")
 
 
@@ -16,6 +18,6 @@ class LazyGroup(click.Group):
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="ci-triage")
+@click.version_option(__version__, prog_name="ci-triage")
 def main() -> None:
     """Tell infrastructure faults from code failures in CI."""

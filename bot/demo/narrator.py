@@ -30,7 +30,7 @@ class Narrator:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._calls_told = 0
-        self.last_comment = ""
+        self.comments: list[str] = []  # each state that was shown
 
     @asynccontextmanager
     async def stage(self, title: str, **settings: Any) -> AsyncIterator[Stage]:
@@ -55,8 +55,8 @@ class Narrator:
         deeds = [deed for request in requests for route, deed in WRITES.items() if re.fullmatch(route, request)]
         self._console.print(Text(f"The bot {', '.join(dict.fromkeys(deeds)) or 'wrote nothing'}.", "green"))
         for comment in pull.bot_comments:
-            if comment.body != self.last_comment:
-                self.last_comment = comment.body
+            if [comment.body] != self.comments[-1:]:
+                self.comments.append(comment.body)
                 self._print_comment(comment.body, pull)
 
     def _print_comment(self, body: str, pull: Pull) -> None:

@@ -23,7 +23,7 @@ TITLES = {
     Section.BASE: "**Already failing on {base}** (so these jobs say nothing about this change)",
     Section.INFRASTRUCTURE: "**Infrastructure faults** (a retest may help)",
     Section.CANCELLED: "**Cancelled** (not failures)",
-    Section.RERUNNING: "**Being rerun**",
+    Section.RERUNNING: "**Being rerun** (with why they failed before)",
 }
 
 
@@ -66,7 +66,7 @@ class _Writer:
         report = self._report
         notes = [self._sentence(note) for note in report.notes[: self._detail.notes]]
         if report.is_green:
-            yield " ".join([headline(report), *self._recoveries(), *notes])
+            yield " ".join([headline(report), *self._recoveries(), *self._machines_passed(), *notes])
             return
         yield headline(report)
         for section in Section:
@@ -76,6 +76,7 @@ class _Writer:
         if report.waiting:
             yield f"Awaiting approval: {self._names(report.waiting)}."
         yield from self._recoveries()
+        yield from self._machines_passed()
         yield from notes
         yield next_step(report)
 
@@ -101,7 +102,7 @@ class _Writer:
         if is_machines_doing and cause.hosts:
             title += " on " + "".join(listed([inert.code(host) for host in cause.hosts]))
         if cause.section in (Section.CANCELLED, Section.RERUNNING):
-            return f"- {self._names(jobs)}{' after' if cause.section is Section.RERUNNING else ''}: {title}"
+            return f"- {title}: {self._names(jobs)}"
         where = self._names(jobs) if len(jobs) <= INLINE_JOBS else count(len(jobs), "job")
         is_place_unclear = (is_machines_doing and cause.hosts) or ":" in title
         title += f": {where}" if is_place_unclear else f" in {where}"
@@ -128,8 +129,13 @@ class _Writer:
         if parts := [f"{self._names(by_attempt[n])} passed on attempt {n}" for n in sorted(by_attempt)[-3:]]:
             yield f"({'; '.join(parts)})" if self._report.is_green else f"{'; '.join(parts)}."
 
-    def _names(self, jobs: Sequence[Job]) -> str:
-        return "".join(part if isinstance(part, str) else self._job(part) for part in listed(jobs))
+    def _machines_passed(self) -> Iterator[str]:
+        """Where testers report from machines of their own, which of them passed is news too."""
+        if jobs := [job for job in self._report.passed if job.remark]:
+            yield f"Passed: {self._names(jobs, most=max(2, min(self._detail.jobs, 20)))}."
+
+    def _names(self, jobs: Sequence[Job], most: int = 4) -> str:
+        return "".join(part if isinstance(part, str) else self._job(part) for part in listed(jobs, most))
 
     def _job(self, job: Job) -> str:
         name = job.name

@@ -104,4 +104,5 @@ def _add_status_routes(application: web.Application, services: Services, heartbe
         return web.Response(body=prometheus_client.generate_latest(), headers=headers)
 
     application.router.add_get("/healthz", health)
+    application.router.add_get("/health", health)  # Google's front end may keep paths that end in z for itself
     application.router.add_get("/metrics", metrics)
