@@ -13,8 +13,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from bot.classify.case import Strength
 from bot.classify.engine import reason
-from bot.classify.judge import Strength
 from bot.classify.ranking import WEIGHTS_FILE, candidates, score
 from bot.model import Clues, RuleChoices
 

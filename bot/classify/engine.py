@@ -1,18 +1,70 @@
-"""Puts the classifier together: the built-in rules, a repository's choices, and the plug-ins."""
+"""The classifier from end to end: scan, judge, describe, weigh the clues, ask the plug-ins."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from bot.classify.diagnose import Reasoning, diagnose
-from bot.classify.matcher import built_in
+from bot.classify import places
+from bot.classify.case import Case, Strength
+from bot.classify.clues import weigh
+from bot.classify.describe import describe
+from bot.classify.judge import judge
+from bot.classify.matcher import Matcher, built_in
 from bot.classify.plugins import reconsidered
-from bot.model import Clues, RuleChoices
+from bot.classify.rulebook import Role
+from bot.classify.scan import Hit, scan
+from bot.classify.text import shown
+from bot.model import Clues, Diagnosis, Line, RuleChoices, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning:
+    diagnosis: Diagnosis
+    case: Case  # the log's own, which need not have prevailed
 
 
 def reason(log: Iterable[bytes] | None, clues: Clues, choices: RuleChoices) -> Reasoning:
-    matchers = [built_in()]
-    if choices.added:
-        from bot.classify.custom import compiled
+    matchers = _matchers(choices)
 
-        matchers += filter(None, [compiled(choices.added)])
-    reasoning = diagnose(log or (), clues, matchers, choices.disabled)
-    return Reasoning(reconsidered(reasoning.diagnosis, reasoning.case), reasoning.case)
+    def judge_text(text: str) -> Case:
+        return judge(scan([text.encode(errors="replace")], matchers, choices.disabled))
+
+    scanned = scan(log or (), matchers, choices.disabled)
+    case = judge(scanned, clues.failed_step)
+    if report := _success(case, clues):
+        lines = (Line(report.line, shown(report.text)),)
+        diagnosis = Diagnosis(Verdict.PASSED, None, "Passed", line=report.line, excerpt=lines)
+    else:
+        diagnosis = reconsidered(weigh(describe(case), case, clues, judge_text), case)
+    host = shown(clues.host) if clues.host else diagnosis.host or places.host(scanned, None)
+    suspects = clues.reason.suspects if clues.reason else diagnosis.suspects
+    complete = diagnosis.complete and not clues.partial_log
+    return Reasoning(replace(diagnosis, host=host, suspects=suspects, complete=complete), case)
+
+
+def _matchers(choices: RuleChoices) -> list[Matcher]:
+    if not choices.added:
+        return [built_in()]
+    from bot.classify.custom import compiled
+
+    return [built_in(), *filter(None, [compiled(choices.added)])]
+
+
+def _success(case: Case, clues: Clues) -> Hit | None:
+    """The line with which the log reports success, unless anything says otherwise."""
+    if clues.failed_tests or clues.failed_step or clues.reason or any(note.is_failure for note in clues.annotations):
+        return None
+    scanned = case.evidence.scan
+    marks, steps = scanned.having(Role.STEP_FAILED), scanned.having(Role.STEP)
+    reports = [hit for hit in scanned.having(Role.PASSED)[-1:] if not (marks and marks[-1].line > hit.line)]
+    lines_after = 30
+    if not (reports or marks or clues.partial_log or scanned.having(Role.TALLY) or scanned.having(Role.ENDING)):
+        if len(steps) > 2:
+            reports = scanned.having(Role.FINISHED)[-1:]
+        elif case.strength is Strength.NOTHING and not steps:
+            reports = [hit for hit in scanned.having(Role.RECOVERY)[-1:] if hit.rule.id == "all-passed"]
+            lines_after = 5 if reports and "BUILD" in reports[0].text else 0
+    for report in reports:
+        if not list(islice(scanned.transcript.lines(report.line + 1, scanned.last_line), lines_after, lines_after + 1)):
+            return report
+    return None

@@ -12,7 +12,7 @@ from bot.classify.scan import Hit, Scan
 from bot.classify.steps import Step
 from bot.classify.text import bare
 
-FAR = 150  # lines of substance from the end of a step
+NEAR, FAR = 25, 150  # lines of substance from the end of a step
 STACK_FRAME = re.compile(
     r"""(?:\[\w+\]\s+)?(?:at \S|from \S+:\d+:in |File ".*", line \d|\.\.\. \d+ (?:more|common)|#\d+ +0x)"""
 )
@@ -40,6 +40,10 @@ class Evidence:
     def spoken(self, *roles: Role) -> list[Hit]:
         """The hits of those roles, less source code, commands and the names of passing tests."""
         return [hit for hit in self.having(*roles) if not self.drop(hit, is_marked(Role.QUOTE, hit.words), "quoted")]
+
+    def endings(self) -> list[Hit]:
+        spoken = self.spoken(Role.ENDING)
+        return [hit for hit in spoken if not self.drop(hit, is_marked(Role.ASSERTION, hit.words), "an expectation")]
 
     def drop(self, hit: Hit, condition: object, reason: str) -> bool:
         """Notes the reason if the condition holds."""

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from bot.classify.diagnose import Reasoning
-from bot.classify.judge import Strength
+from bot.classify.case import Strength
+from bot.classify.engine import Reasoning
+from bot.classify.rulebook import Role
 from bot.classify.text import shown
 from bot.model import Verdict
 
@@ -46,11 +47,13 @@ class Explanation:
 def explain(reasoning: Reasoning) -> Explanation:
     case, diagnosis = reasoning.case, reasoning.diagnosis
     evidence, winner = case.evidence, case.hit
+    first, last = evidence.step.first, evidence.step.last
     groups: dict[tuple[str, str], list[tuple[int, str]]] = {}
     for hit in evidence.scan.hits:
-        if hit.rule.verdict and not (winner and hit.line == winner.line):
+        if hit.rule.verdict and hit.role is not Role.PURPOSE and not (winner and hit.line == winner.line):
             is_rival = winner is None or hit.rule.verdict is not winner.rule.verdict
-            if reason := evidence.set_aside.get(hit) or (is_rival and "weaker than what won"):
+            outside = (hit.line < first and "before the failed step") or (hit.line > last and "after the failure")
+            if reason := evidence.set_aside.get(hit) or outside or (is_rival and "weaker than what won"):
                 groups.setdefault((hit.rule.id, reason), []).append((hit.line, hit.text))
     set_aside = [
         SetAside(lines[0][0], shown(lines[0][1]).strip(), rule, reason, len(lines))
@@ -61,4 +64,4 @@ def explain(reasoning: Reasoning) -> Explanation:
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"
     elif diagnosis.rule != (winner and winner.rule.id):
         won = "a plug-in's answer"
-    return Explanation(won, shown(evidence.step.name), (evidence.step.first, evidence.step.last), tuple(set_aside))
+    return Explanation(won, shown(evidence.step.name), (first, last), tuple(set_aside))

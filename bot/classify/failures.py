@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from bot.classify.evidence import Evidence, within
 from bot.classify.faults import is_remote, names_outside_host
 from bot.classify.matcher import Pattern, is_marked
-from bot.classify.rulebook import Role, Rule
+from bot.classify.rulebook import PLAIN_WEIGHT, Role, Rule
 from bot.classify.scan import Hit
 from bot.classify.text import bare
 
@@ -32,7 +32,6 @@ class Failures:
         self.lists: dict[Rule, dict[Pattern, list[Hit]]] = {}
         for hit in self.hits:
             self.lists.setdefault(hit.rule, {}).setdefault(hit.pattern, []).append(hit)
-        self.faults_beside: list[Hit] = []  # of the machine, and worth showing though they excuse nothing
         self._ends = sorted({hit.line for hit in (*self.hits, *self.tallies)})
         self._recoveries = evidence.having(Role.RECOVERY)
         fault_lines = {hit.line for hit in evidence.having(Role.FAULT)}
@@ -42,10 +41,12 @@ class Failures:
         """The list that names the most failures, in the most words."""
         return max(map(_leaves, self.lists[rule].values()), key=lambda hits: (len(hits), len(_name(hits[0]))))
 
-    def first(self, rule: Rule) -> Hit:
-        """The first failure in the list that tells a reader most."""
+    def first(self, rule: Rule, faults: list[Hit]) -> Hit:
+        """From the list that tells a reader most, the first failure that the step did not get past and no fault is near."""
         pattern = min(self.lists[rule], key=lambda pattern: rule.patterns.index(pattern.source))
-        return _leaves(self.lists[rule][pattern])[0]
+        hits = self.lists[rule][pattern]
+        hits = _leaves([hit for hit in hits if not self._evidence.went_on_after(hit)] or hits)
+        return next((hit for hit in hits[:20] if not (faults and within(faults, *self.story(hit)))), hits[0])
 
     def story(self, hit: Hit) -> tuple[int, int]:
         """The first and last line of a failed test's own output."""
@@ -78,23 +79,35 @@ class Failures:
             if rule in self._evidence.scan.capped or not (explained := next(filter(None, causes), None)):
                 return []
             found += explained
-        return found if self.named_all_tests() else []
+        return found if self.are_all_named else []
 
-    def named_all_tests(self) -> bool:
-        named = sum(
-            len(self.fullest(rule)) for rule in self.lists if rule.category == "test" and rule.role is not Role.TALLY
-        )
-        return all(int(tally.groups.get("count", "1")[:9]) <= named for tally in self.tallies)
+    @property
+    def counted(self) -> int:
+        """How many tests failed, by the runner's own count."""
+        return max((int(tally.groups.get("count", "1")[:9]) for tally in self.tallies), default=0)
+
+    @property
+    def are_all_named(self) -> bool:
+        """False if the runner counted more than the rules could list, or if they list only groups, such as hooks."""
+        named = [rule for rule in self.lists if rule.role is not Role.TALLY]
+        tests = sum(len(self.fullest(rule)) for rule in named if rule.category == "test")
+        return self.counted <= tests and any(rule.weight > PLAIN_WEIGHT for rule in named)
 
     def _cause_of_each(self, hits: list[Hit], faults: list[Hit]) -> list[Hit]:
-        causes = []
+        """A full disk also fails tests in other words. Those pass as its doing if it is named by most of the rest."""
+        causes, spare = [], len(hits) // 2
         for hit in hits:
             first, last = self.story(hit)
-            cause = next((fault for fault in within(faults, first, last)[:5] if self._explains(fault, hit)), None)
-            if cause is None:
+            if cause := next((fault for fault in within(faults, first, last)[:5] if self._explains(fault, hit)), None):
+                causes.append(cause)
+            elif (spare := spare - 1) < 0 or not self._failed_on_input_or_output(hit):
                 return []
-            causes.append(cause)
-        return causes
+        return causes if len(causes) == len(hits) or all(cause.rule.category == "disk" for cause in causes) else []
+
+    def _failed_on_input_or_output(self, failure: Hit) -> bool:
+        story = {number: bare(text) for number, text in self._evidence.lines(*self.story(failure))}
+        thrown = [words for words in story.values() if _THROWN.match(words)][:1]
+        return any(is_marked(Role.OUTSIDE, words) for words in thrown) and not self._failed_by_itself(failure, story)
 
     def _explains(self, fault: Hit, failure: Hit) -> bool:
         if failure.rule.is_custom or (fault.rule.is_custom and failure.rule.category != "test"):
@@ -129,6 +142,10 @@ class Failures:
 
 
 def _is_excused(evidence: Evidence, hit: Hit) -> bool:
+    if hit.rule.telling and hit.rule.category != "test":
+        return not any(
+            re.search(hit.rule.telling, bare(text)) for _, text in evidence.lines(hit.line - 1, hit.line - 1)
+        )
     if hit.rule.category == "compile" and not hit.rule.is_custom:
         return evidence.drop(hit, is_marked(Role.OUTPUT, hit.words), "the compiler could not write its output")
     return hit.rule.id == "tap" and evidence.drop(hit, is_marked(Role.QUOTE, hit.words), "an expected failure")
@@ -138,7 +155,8 @@ def _last_list(evidence: Evidence) -> list[Hit]:
     """Runners number each failure as it happens, and again in their report."""
     listed = evidence.having(Role.LISTED)
     starts = [index for index, hit in enumerate(listed) if hit.words.startswith("1)")]
-    return listed[starts[-1] :] if starts else []
+    last = listed[starts[-1] :] if starts else [hit for hit in listed if not hit.words[0].isdigit()]
+    return [hit for hit in last if not hit.words.endswith(") Skipped:")]
 
 
 def _name(hit: Hit) -> str:

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from bot.classify.evidence import FAR, Evidence, within
+from bot.classify.evidence import FAR, NEAR, Evidence, within
 from bot.classify.matcher import is_marked
-from bot.classify.rulebook import Role
+from bot.classify.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan import Hit
 
-NEAR = 25  # lines of substance from the end of a step
 UNSETTLED = "a tool gave up, but far from the failure"
 _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that gave up
-_PLAIN = 5  # the weight from which an error is more than a guess from its wording
 _PERMANENT = 10
 _RETRY = re.compile(r"(?i)will retry|retrying")
 _HOST = re.compile(
@@ -23,6 +21,13 @@ _HOST = re.compile(
 def is_remote(fault: Hit) -> bool:
     """Programs and their tests survive such faults all the time, so they need more proof than a full disk."""
     return fault.rule.category in ("network", "registry", "rate-limit") and not fault.rule.is_custom
+
+
+def is_verdict_on_code(hit: Hit) -> bool:
+    """A failed assertion or a compiler's complaint, though it names no test or place."""
+    return (
+        hit.role is Role.ERROR and hit.rule.weight > PLAIN_WEIGHT and hit.rule.category in ("test", "compile", "lint")
+    )
 
 
 def outside_host(text: str) -> str | None:
@@ -69,7 +74,7 @@ class _Path:
         self._last = evidence.step.last
         fault_lines = {fault.line for fault in faults}
         self._errors = [hit for hit in mistakes if hit.role is Role.ERROR and hit.line not in fault_lines]
-        self._plain_errors = [hit for hit in self._errors if hit.rule.weight >= _PLAIN]
+        self._plain_errors = [hit for hit in self._errors if hit.rule.weight >= PLAIN_WEIGHT]
         needs = [hit for hit in mistakes if hit.role is Role.SYMPTOM and hit.rule.category == "dependency"]
         self._fetches = sorted(needs + evidence.having(Role.FETCH), key=lambda hit: hit.line)
         self._died_fetching = bool(self._fetches) and evidence.distance(self._fetches[-1]) <= NEAR
@@ -82,6 +87,7 @@ class _Path:
             _RETRY.search(text) for _, text in evidence.lines(fault.line + 1, fault.line + 1)
         )
         earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
+        earlier += filter(is_verdict_on_code, within(self._plain_errors, fault.line - 300, fault.line - 60))
         if any(not evidence.went_on_after(error) for error in earlier):
             return "came after an error in the repository"
         is_wrapped = within(self._chains, fault.line, fault.line + 3)
@@ -89,12 +95,15 @@ class _Path:
             return "the step went on to an error in the repository"
         if fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP:
             # These last, and do their damage far from where they show.
-            afterwards = went_on and within(self._mistakes, evidence.having(Role.RECOVERY)[-1].line, self._last)
+            later = within(self._mistakes, evidence.having(Role.RECOVERY)[-1].line, self._last) if went_on else []
+            afterwards = any(hit.rule.weight >= 4 for hit in later)
             return "the step went on" if afterwards or (went_on and is_warning) else None
         return "the step went on" if went_on else self._objection_to_passing(fault, is_warning)
 
     def _objection_to_passing(self, fault: Hit, is_warning: bool) -> str | None:
         distance = self._evidence.distance(fault)
+        if within(self._evidence.having(Role.RETRY), fault.line, self._last) and distance > NEAR // 2:
+            return "an earlier try"
         if self._was_stopped:
             return None if distance <= (5 if is_remote(fault) else NEAR) else "the step ran on until it was stopped"
         led_to_fetch = self._died_fetching and within(self._fetches, fault.line + 1, self._last)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from importlib.metadata import entry_points
 
+from bot.classify.case import Case, Strength
 from bot.classify.excerpt import MAX_LINES
-from bot.classify.judge import Case, Strength
 from bot.classify.text import shown
 from bot.model import CATEGORIES, Diagnosis, Line, Verdict
 
@@ -18,7 +18,7 @@ Classifier = Callable[[Sequence[Line], Diagnosis], Diagnosis | None]
 
 def reconsidered(diagnosis: Diagnosis, case: Case) -> Diagnosis:
     """The answer of the first plug-in that has one, else the diagnosis as it was."""
-    if not (classifiers := _installed()) or diagnosis.verdict is Verdict.PASSED:
+    if not (classifiers := _installed()):
         return diagnosis
     last = case.evidence.step.last
     lines = tuple(Line(number, text) for number, text in case.evidence.lines(last - LINES_GIVEN + 1, last))

@@ -21,8 +21,8 @@ _CUES = {
     "error": "error err fatal panic exception critical severe",
     "errors": "errors failures problems issues violations offenses",
     "failed": "fail failed failure failing fails aborted abort crashed broken",
-    "inability": "cannot unable couldn could can denied refused rejected forbidden",
-    "negation": "not no doesn isn didn never without",
+    "inability": "cannot unable couldn denied refused rejected forbidden",
+    "negation": "not no t doesn isn didn never without",
     "wrongness": "invalid unknown undefined unexpected missing illegal unsupported unrecognized unresolved bad wrong"
     " incorrect mismatch duplicate conflict incompatible malformed unavailable exceeded exceeds syntax unused",
     "expectation": "expected expect actual got assert assertion should must required requires want",
@@ -38,6 +38,7 @@ _CUES = {
 _CUE_OF = {word: cue for cue, words in _CUES.items() for word in words.split()}
 _ALARMS = frozenset({"error", "failed", "inability", "wrongness"})
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_COULD_NOT = re.compile(r"(?i)(?:could|can|did|does) ?n[o']?t|can't|not (?:be )?found|no such")
 _SHAPES = {
     "stack-frame": STACK_FRAME.match,
     "error-first": re.compile(r"(?i)\W*(?:\w+\W+)?\w*(?:error|fatal|fail|exception)\w*\W*[:\]!]").match,
@@ -51,11 +52,10 @@ _SHAPES = {
 }
 
 
-def ranked(evidence: Evidence, favourite: Hit | None = None) -> list[tuple[float, int, str]]:
-    """Score, number and text of the step's last lines and of its hits, the best first."""
+def ranked(evidence: Evidence, favourite: Hit | None) -> list[tuple[int, str]]:
+    """The step's last lines and its hits, the best first."""
     weights = _weights()
-    scored = ((score(features, weights), number, text) for number, text, features in candidates(evidence, favourite))
-    return sorted(scored, key=lambda entry: -entry[0])
+    return [found[:2] for found in sorted(candidates(evidence, favourite), key=lambda found: -score(found[2], weights))]
 
 
 def score(features: list[str], weights: Mapping[str, float]) -> float:
@@ -89,6 +89,8 @@ def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int,
         words = bare(texts[number])[:240]
         found = _WORD.findall(words)
         cues = {_CUE_OF[word] for word in map(str.lower, found) if word in _CUE_OF}
+        if "negation" in cues and _COULD_NOT.search(words):
+            cues.add("inability")
         features = [*cues, *(name for name, test in _SHAPES.items() if test(words))]
         is_alarm = bool(cues & _ALARMS) and not {"stack-frame", "zero-count"}.intersection(features)
         gist = " ".join(found[:6])
@@ -109,6 +111,7 @@ def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int,
         features += [name for name, holds in flags.items() if holds]
         features += [f"role-{role}" for role in roles.get(number, ())]
         features.append(f"from-end-{min((len(numbers) - index).bit_length(), 7)}")
+        features.append(f"lines-to-end-{min(len(str(step.last - number)), 4)}")
         seen.add(gist)
         alarms, previous = alarms + is_alarm, features
         yield number, texts[number], features

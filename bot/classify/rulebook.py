@@ -12,6 +12,7 @@ from bot.classify.text import bare, pasted, shown
 from bot.model import Verdict
 
 RULE_FILES = Path(__file__).with_name("rules")
+PLAIN_WEIGHT = 5  # from here up, a line says what went wrong, and not only that something did
 
 
 class Role(StrEnum):
@@ -32,6 +33,7 @@ class Role(StrEnum):
     CHAIN = "chain"  # the next exception follows from the last
     PURPOSE = "purpose"  # a command whose failure says enough, if nothing else does
     RECOVERY = "recovery"  # the job went on, so it survived what came before
+    RETRY = "retry"  # the service tries the command again
     # Structure
     CLEAN_UP = "clean-up"
     STEP = "step"
@@ -40,6 +42,7 @@ class Role(StrEnum):
     STEP_FAILED = "step-failed"
     STEP_PASSED = "step-passed"
     PASSED = "passed"
+    FINISHED = "finished"
     HOST = "host"
     WORKSPACE = "workspace"
     # Context
@@ -69,7 +72,7 @@ class Rule:
     summary: str = ""
     weight: int = 5  # from 1 to 10: how much a matching line tells
     story: str = "after"  # where a failure's details are: before, after or around its line, or in raw output after it
-    telling: str | None = None  # picks the line of that output to show
+    telling: str | None = None  # picks the line of those details to show; a diagnostic counts only if it has one
     examples: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()
     family: str = "repository"

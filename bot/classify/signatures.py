@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from bot.classify.evidence import Evidence, within
@@ -24,6 +25,10 @@ _QUOTES = str.maketrans('‘’`“”"', "''''''")
 
 def digest(*parts: object) -> str:
     return blake2b("\x1f".join(map(str, parts)).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def of_set(findings: Iterable[Finding]) -> str:
+    return digest(*sorted(finding.signature for finding in findings))
 
 
 def gist(text: str) -> str:
@@ -75,7 +80,11 @@ def _test_name(evidence: Evidence, failures: Failures, hit: Hit) -> str | None:
     if name and "Time elapsed" in hit.text and "." not in name:  # Surefire may name the class only in its tally
         suites = [tally.groups.get("suite") for tally in within(failures.tallies, 0, hit.line)[-1:]]
         return ".".join(filter(None, [*suites, name]))
-    if hit.role is Role.LISTED and not (name or "").endswith(":"):
+    if hit.role is Role.LISTED and (name or "").rstrip(":") in ("Failure", "Error"):  # Minitest names it below
+        return "".join(
+            re.sub(r" *(?:\[.*)?:$", "", text.strip()) for _, text in evidence.lines(hit.line + 1, hit.line + 1)
+        )
+    if hit.role is Role.LISTED and "path" not in hit.groups and not (name or "").endswith(":"):
         # Mocha spreads a name over indented lines, and ends it with a colon.
         parts = []
         for number, text in evidence.lines(hit.line + 1, hit.line + 8):

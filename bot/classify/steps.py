@@ -10,6 +10,7 @@ _HOUSEKEEPING = re.compile(
     r"(?i)post job|clean|upload|publish.*(?:test|result|cover)|artifact|report|summary|codecov|coveralls|cache|notif|slack"
     r"|finalize|pre-exit|\b(?:cat|tail|ls|rm|find|kill|stop|down|logs|zip|tar)\b"
 )
+PIPELINE_END = "End of Pipeline"
 _LONGEST_SCRIPT = 500
 
 
@@ -85,12 +86,24 @@ class _Walk:
         if self.current.last:
             self._passed = self.failed.pop().passed_before
         step = replace(self.current, last=hit.line, passed_before=self._passed, is_closed=True)
-        if name := hit.groups.get("name"):
-            starts = (command.line for command in reversed(self._commands) if command.groups["name"] in name)
-            step = replace(step, first=next(starts, step.first), name=name, is_housekeeping=False)
+        if name := hit.groups.get("name") or self._long_command(hit):
+            commands = [command for command in self._commands if command.groups.get("name", "\n") in name]
+            # Travis's retries run one command several times, and a command may run others.
+            first = max(commands[::-1], key=lambda command: len(command.words)).line if commands else step.first
+            step = replace(step, first=first, name=name, is_housekeeping=False)
+        elif self.failed and hit.text.startswith("Done."):  # what Travis ran after the failure
+            step = replace(step, is_housekeeping=not self._gave_up())
         self.failed.append(step)
         self._passed = 0
         if hit.text.startswith("##[error]"):  # one of any number, where the other markers end their step
             self.current = step
         else:
-            self._begin(Step(hit.line + 1, 0, is_housekeeping=not name))
+            self._begin(Step(hit.line + 1, 0, is_housekeeping=True))
+
+    def _long_command(self, end: Hit) -> str:
+        """The first line of a command that Travis reports over several."""
+        reports = [hit.groups["report"] for hit in self._commands if "report" in hit.groups and hit.line < end.line]
+        return reports[-1] if reports and "exited with" in end.text and '"' in end.text else ""
+
+    def _gave_up(self) -> bool:
+        return any(command.text.endswith('" failed 3 times.') for command in self._commands)

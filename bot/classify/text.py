@@ -17,7 +17,7 @@ _STAMP = re.compile(
 )
 # What build tools put before the lines of the programs that they run.
 _RELAY = re.compile(
-    r"\s*(?:(?:##\[error\]|#\d+ \d+\.\d+ |\d+\.\d{3} |\d+>|\d+: (?= *[\[A-Z/])|[\w.-]+[-_]\d+ +\| |[@\w/.-]+:[a-z][\w:-]*: (?=.)(?<!error: )(?<!\d: )"
+    r"\s*(?:(?:##\[error\]|│ |#\d+ \d+\.\d+ |\d+\.\d{3} |\d+>|\d+: (?= *[\[A-Z/])|[\w.-]+[-_]\d+ +\| |[@\w/.-]+:[a-z][\w:-]*: (?=.)(?<!error: )(?<!\d: )"
     r"|\[(?:INFO|exec|javac?|junit|echo|Test \w+|[a-z]+-[\w-]+)\] )\s*)*"
 )
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]")
@@ -27,7 +27,7 @@ _MARKUP = re.compile(r"^##\[(?:error|warning|group|endgroup|section|command)\]")
 def without_escapes(block: bytes) -> bytes:
     if b"\x1b" in block:
         block = _ESCAPES.sub(b"", block)
-    return _CARET_ESCAPES.sub(b"", block) if b"^" in block and b"^[[" in block else block
+    return _CARET_ESCAPES.sub(b"", block) if b"^" in block else block
 
 
 def unstamped(raw: bytes) -> str:

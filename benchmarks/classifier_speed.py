@@ -1,0 +1,71 @@
+"""Times `ci-triage classify --json` against `md5sum` on the same files, in whole-process CPU time.
+
+usage: python benchmarks/classifier_speed.py LOGS [--huge]
+
+LOGS is a folder of real logs. --huge adds a 2 GB log, which is piped and never stored.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+REPEATS = 3
+AWKWARD_SIZE = 100_000_000
+AWKWARD = {
+    "one endless line": lambda n: b"error: compiling gear %d failed, " % n,
+    "every line an error": lambda n: b"src/gear%d.cpp:%d:7: error: 'tooth%d' was not declared\n" % (n % 97, n, n),
+    "every line a fault": lambda n: b"ERROR: fetch %d failed: Connection reset by peer\n" % n,
+    "every line a failed test": lambda n: b"FAILED tests/test_gear.py::test_%d - AssertionError: assert 0\n" % n,
+    "only blank lines": lambda n: b"\n" * 50,
+    "only blank lines, stamped": lambda n: b"2026-01-02T03:04:05.1234567Z \r\n",
+    "only progress bars": lambda n: b"\r\x1b[2K\x1b[32m%3d%%\x1b[0m [=====>    ] 1.2 MB/s" % (n % 100),
+}
+
+
+def cost(command, feed=()):
+    """CPU seconds and peak megabytes."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        process.stdin.writelines(feed)
+        process.stdin.close()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def compare(name, paths):
+    runs = [(cost(["ci-triage", "classify", "--json", *paths]), cost(["md5sum", *paths])) for _ in range(REPEATS)]
+    (seconds, megabytes), (baseline, _) = (min(column) for column in zip(*runs, strict=True))
+    print(f"{name:28} {seconds:6.2f} s {seconds / baseline:6.1f}x md5sum {megabytes:5.0f} MB", flush=True)
+
+
+def pieces(logs, times):
+    """In small pieces, because a child's peak memory starts from its parent's."""
+    for log in logs * times:
+        with log.open("rb") as stream:
+            yield from iter(lambda: stream.read(2**20), b"")
+
+
+def main():
+    logs = sorted(Path(sys.argv[1]).iterdir())
+    cost(["ci-triage", "rules"])  # fills the cache of compiled rules
+    compare("one small log", [min(logs, key=lambda log: log.stat().st_size)])
+    compare(f"{len(logs)} logs apart", logs)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "job.log")
+        with path.open("wb") as stream:
+            stream.writelines(pieces(logs, 4))
+        compare(f"joined 4 times, {path.stat().st_size / 1e6:.0f} MB", [path])
+        for name, unit in AWKWARD.items():
+            with path.open("wb") as stream:
+                stream.writelines(map(unit, range(AWKWARD_SIZE // len(unit(500_000)))))
+            compare(name, [path])
+    if "--huge" in sys.argv:
+        times = 2 * 10**9 // sum(log.stat().st_size for log in logs) + 1
+        print("{:28} {:6.2f} s {:20.0f} MB".format("2 GB", *cost(["ci-triage", "classify", "-"], pieces(logs, times))))
+
+
+if __name__ == "__main__":
+    main()
