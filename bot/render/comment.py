@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textwrap import dedent
 from urllib.parse import quote
 
-from bot.model import Cause, Diagnosis, Job, Location, Name, Report, Section, Sentence
+from bot.model import Cause, Diagnosis, Job, Line, Location, Name, Report, Section, Sentence, Verdict
 from bot.render import inert
 from bot.render.advice import headline, next_step
 from bot.triage.words import count, listed
@@ -16,6 +16,7 @@ MARKER = "<!-- ci-triage -->"
 MAX_BYTES = 60_000  # GitHub's limit is 65,536
 OPEN_CAUSES = 4  # in a section; the rest are folded
 INLINE_JOBS = 3
+FAULT_LINES = 2  # the author has nothing to fix in them
 OUTSIDE_REPOSITORY = re.compile(r"^([/~<]|\w:)|(^|/)(\.\.|node_modules|site-packages)/")
 TITLES = {
     Section.CODE: "**Code failures** (a retest will not help)",
@@ -85,8 +86,12 @@ class _Writer:
             return
         yield TITLES[section].format(base=inert.code(self._report.pull.base))
         shown, dropped = causes[: self._detail.causes], causes[self._detail.causes :]
-        fold = OPEN_CAUSES if len(shown) > OPEN_CAUSES + 1 else len(shown)
-        yield from map(self._cause, shown[:fold])
+        is_list = section in (Section.CANCELLED, Section.RERUNNING)
+        fold = len(shown) if is_list or len(shown) <= OPEN_CAUSES + 1 else OPEN_CAUSES
+        if is_list:
+            yield "\n".join(f"- {inert.prose(cause.diagnosis.summary)}: {self._names(cause.jobs)}" for cause in shown)
+        else:
+            yield from map(self._cause, shown[:fold])
         if folded := shown[fold:]:
             kinds = listed(list(dict.fromkeys(cause.diagnosis.category or "other" for cause in folded)))
             title = f"{count(len(folded), 'more cause')}: {inert.prose(''.join(kinds))}"
@@ -101,10 +106,8 @@ class _Writer:
         is_machines_doing = cause.section in (Section.INFRASTRUCTURE, Section.UNKNOWN)
         if is_machines_doing and cause.hosts:
             title += " on " + "".join(listed([inert.code(host) for host in cause.hosts]))
-        if cause.section in (Section.CANCELLED, Section.RERUNNING):
-            return f"- {title}: {self._names(jobs)}"
         where = self._names(jobs) if len(jobs) <= INLINE_JOBS else count(len(jobs), "job")
-        is_place_unclear = (is_machines_doing and cause.hosts) or ":" in title
+        is_place_unclear = (is_machines_doing and cause.hosts) or ":" in title or "," in title
         title += f": {where}" if is_place_unclear else f" in {where}"
         if diagnosis.location and cause.section is not Section.INFRASTRUCTURE:
             title += f", at {self._source(diagnosis.location)}"
@@ -162,13 +165,21 @@ class _Writer:
 
 
 def _quoted_lines(diagnosis: Diagnosis, most: int) -> list[str]:
-    """The decisive line and its nearest neighbours, those after it first."""
+    """The decisive line with what directly follows it. Where the cause is unknown, with what led up to it too."""
     rows = [row for row in diagnosis.excerpt if row.text.strip()]
-    centre = next((index for index, row in enumerate(rows) if row.line == diagnosis.line), 0)
-    start = max(0, min(centre - (most > 2), len(rows) - most))
-    return (
-        dedent("\n".join(row.text.replace("\n", " ") for row in rows[start : start + most])).split("\n") if rows else []
-    )
+    start = end = next((index for index, row in enumerate(rows) if row.line == diagnosis.line), 0)
+    if not (rows and most):
+        return []
+    most = min(most, FAULT_LINES) if diagnosis.verdict is Verdict.INFRASTRUCTURE else most
+    while end + 1 < min(len(rows), start + most) and _are_adjacent(rows[end], rows[end + 1]):
+        end += 1
+    if diagnosis.verdict is Verdict.UNKNOWN:
+        start = max(0, end + 1 - most)
+    return dedent("\n".join(row.text.replace("\n", " ") for row in rows[start : end + 1])).split("\n")
+
+
+def _are_adjacent(first: Line, second: Line) -> bool:
+    return (second.line or 0) - (first.line or 0) in (0, 1, 2)  # a blank line may have been left out
 
 
 def _folded(title: str, body: str) -> str:
