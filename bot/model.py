@@ -255,7 +255,8 @@ class Result:
     on_base: bool = False  # the base branch fails in the same way
     base_fixed: bool = False  # or did, until a commit that this run lacks
     flaky: bool = False
-    held: bool = False  # an automatic retest has to wait
+    held: bool = False  # an automatic retest has to wait for an outage to end
+    probe: bool = False  # held, but chosen to try whether it has
     notes: tuple[Sentence, ...] = ()
 
     @property

@@ -30,14 +30,11 @@ async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: 
         return Followup(after=reading.pending)
 
     def record(connection: sa.Connection) -> None:
-        now = datetime.now(UTC)
-        news = remember_base(connection, repository_id, sha, branch, reading.results, now)
-        marks = watch_marks(services, repository_id, news.faults)
+        news = remember_base(connection, repository_id, sha, branch, reading.results, datetime.now(UTC))
+        marks = news_marks(connection, services, repository_id, branch, news)
         if news.failed:  # their passes were not read, if the branch then seemed green
             later = branches.after(connection, repository_id, branch, news.failed[0].position, LATER_COMMITS)
             marks += [Mark(Task.base(repository_id, each.sha, branch).key) for each in later]
-        affected = affected_pulls(connection, repository_id, branch, news, now)
-        marks += [Mark(Task.pull(repository_id, number).key, services.settings.settle_seconds) for number in affected]
         services.queue.mark(connection, marks)
 
     await services.database.run(record)
@@ -56,6 +53,14 @@ def remember_base(
     known = next(each for each in branches.with_shas(connection, repository_id, [sha])[sha] if each.branch == branch)
     origin = Origin(sha, branch=branch, position=known.position)
     return remember(connection, repository_id, origin, mark_consequences(results), now)
+
+
+def news_marks(
+    connection: sa.Connection, services: Services, repository_id: int, branch: str, news: News, besides: int = 0
+) -> list[Mark]:
+    affected = affected_pulls(connection, repository_id, branch, news, datetime.now(UTC)) - {besides}
+    marks = [Mark(Task.pull(repository_id, number).key, services.settings.settle_seconds) for number in affected]
+    return marks + watch_marks(services, repository_id, news.faults)
 
 
 def affected_pulls(connection: sa.Connection, repository_id: int, branch: str, news: News, now: datetime) -> set[int]:

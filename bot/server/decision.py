@@ -34,7 +34,7 @@ class Decision:
     @property
     def as_if_sent(self) -> "Decision":
         intended = [rerun for order in self.plan.orders for rerun in order.reruns(self.now)]
-        return replace(self, reruns=[*self.reruns, *intended])
+        return replace(self, reruns=[*self.reruns, *(replace(each, state=RerunState.STARTED) for each in intended)])
 
     @cached_property
     def report(self) -> Report:

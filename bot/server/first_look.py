@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 from itertools import zip_longest
 from weakref import WeakValueDictionary
 
+import sqlalchemy as sa
 import structlog
 from cachetools import TTLCache
 
 from bot.ci.protocol import Commit
-from bot.github.errors import GitHubError
+from bot.github.errors import RateLimited, Unreachable
 from bot.model import Job, Result, State
-from bot.server.bases import base_jobs, remember_base
+from bot.server.bases import base_jobs, news_marks, remember_base
 from bot.server.services import Services
 from bot.store import failures
 from bot.triage.history import base
@@ -22,6 +23,7 @@ from bot.triage.history.records import Failure, Identity, Memory, identity
 COMMITS = 3  # from the tip back, while a job has no result
 LOGS = 20  # for one pull request's commit
 REMEMBERED_SECONDS = 3600
+RETRY_SECONDS = 20
 ENDED = (State.PASSED, State.FAILED)
 
 log = structlog.get_logger()
@@ -32,13 +34,13 @@ class FirstLook:
         self._services = services
         self._listed: TTLCache[tuple[int, str], bool] = TTLCache(10_000, REMEMBERED_SECONDS)
         self._tried: TTLCache[tuple[int, str, str], bool] = TTLCache(10_000, REMEMBERED_SECONDS)
-        self._looks: dict[tuple[int, str], asyncio.Task[bool]] = {}
+        self._looks: dict[tuple[int, str], asyncio.Task[float]] = {}
         self._turns: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
 
     def start(
         self, commit: Commit, branch: str, present: Sequence[Failure], memory: Memory
-    ) -> asyncio.Task[bool] | None:
-        """None if there is nothing to learn. The task gives False if GitHub could not be read for now."""
+    ) -> asyncio.Task[float] | None:
+        """None if there is nothing to learn. The task gives the seconds after which to try again, or 0."""
         key, wanted = (commit.api.repository.id, commit.sha), _choose(present)
         is_unknown = (key[0], branch) not in self._listed and any(job not in memory.base for job in wanted)
         unread = self._unread(key[0], [memory.base[job][-1] for job in wanted if job in memory.base])
@@ -47,17 +49,21 @@ class FirstLook:
             self._looks[key].add_done_callback(lambda _: self._looks.pop(key))
         return self._looks.get(key)
 
-    async def _look(self, commit: Commit, branch: str, wanted: set[Identity]) -> bool:
+    async def _look(self, commit: Commit, branch: str, wanted: set[Identity]) -> float:
         key = commit.api.repository.id, branch
         try:
             async with self._turns.setdefault(key, asyncio.Lock()):
                 commit.api.client.limits.admit_optional()
                 listed = {} if key in self._listed else await self._list(commit, branch, wanted)
                 await self._read_logs(commit, branch, wanted, listed)
-        except GitHubError as error:
-            log.warning("the base branch could not be read", reason=str(error))
-            return False
-        return True
+        except RateLimited as error:
+            return error.seconds
+        except Unreachable:
+            return RETRY_SECONDS
+        except Exception:  # the comment must not depend on it
+            log.exception("the base branch could not be read")
+            self._listed[key] = True
+        return 0
 
     async def _list(self, commit: Commit, branch: str, wanted: set[Identity]) -> dict[str, list[Job]]:
         listed: dict[str, list[Job]] = {}
@@ -89,9 +95,15 @@ class FirstLook:
             self._tried.update({(repository_id, sha, job_id): True for job_id in ids})
 
     async def _remember(self, commit: Commit, sha: str, branch: str, results: Sequence[Result]) -> None:
-        repository_id = commit.api.repository.id
+        services, repository_id = self._services, commit.api.repository.id
+
+        def record(connection: sa.Connection) -> None:
+            news = remember_base(connection, repository_id, sha, branch, results, datetime.now(UTC))
+            waiting = commit.pull.number if commit.pull else 0
+            services.queue.mark(connection, news_marks(connection, services, repository_id, branch, news, waiting))
+
         if results:
-            await self._services.database.run(remember_base, repository_id, sha, branch, results, datetime.now(UTC))
+            await services.database.run(record)
 
     def _unread(self, repository_id: int, latest: Sequence[Failure]) -> list[Failure]:
         unread = [each for each in latest if each.verdict is None and not each.sequel]

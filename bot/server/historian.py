@@ -24,7 +24,6 @@ from bot.triage.history.records import Memory, Origin
 from bot.triage.retest import Plan, Situation
 
 BASE_PATIENCE_SECONDS = 0.8
-BASE_RETRY = timedelta(minutes=2)
 QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)
 QUEUE_HINT: Sentence = ("Add the pull request to the merge queue again.",)
 
@@ -84,10 +83,10 @@ class Historian:
             await asyncio.wait([look], timeout=BASE_PATIENCE_SECONDS)
             if not look.done():  # without the changed files nothing is flaky, so nothing is rerun too early
                 reading = replace(reading, pending=[*reading.pending, look])
-            elif look.result():
-                memory, look = await self._recall(commit, pull, origin, results), None
+            elif wait := look.result():
+                reading = replace(reading, retry_at=reading.retry_at or memory.now + timedelta(seconds=wait))
             else:
-                reading = replace(reading, retry_at=reading.retry_at or memory.now + BASE_RETRY)
+                memory, look = await self._recall(commit, pull, origin, results), None
         if not look and any(precedents(each, memory) for each in present):
             memory = replace(memory, changed_files=await self._changed_files(commit, pull))
         judgement = judge(results, origin, memory)

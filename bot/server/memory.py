@@ -70,15 +70,9 @@ def recall(
         base=failures.on_base(*place, branch, {each.name for each in code}, now - base.MAX_AGE),
         flakes=flakes.by_finding(*place, now - flaky.WINDOW, findings) if findings else {},
         faults={each: failures.faults(*place, each, now - outages.LOOKBACK) for each in signatures},
-        machines={host: jobs_on_machine(*place, host, now - machines.WINDOW) for host in hosts},
+        machines={host: failures.and_passes_on_machine(*place, host, now - machines.WINDOW) for host in hosts},
         passes={job: contrast for job, contrast in contrasts.items() if contrast},
     )
-
-
-def jobs_on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime) -> list[Failure | Pass]:
-    question = connection, repository_id, host, since, machines.RECENT_JOBS
-    jobs: list[Failure | Pass] = [*failures.on_machine(*question), *passes.on_machine(*question)]
-    return sorted(jobs, key=lambda job: job.ended)
 
 
 def note_standings(

@@ -47,6 +47,11 @@ def after(
     return _newest(connection, repository_id, (commits.c.branch == branch) & (commits.c.position > position), most)
 
 
+def shas_until(repository_id: int, branch: str, position: datetime) -> sa.Select[str]:
+    is_on_branch = (commits.c.repository_id == repository_id) & (commits.c.branch == branch)
+    return sa.select(commits.c.sha).where(is_on_branch, commits.c.position <= position)
+
+
 def last_queued(connection: sa.Connection, repository_id: int, number: int) -> BranchCommit | None:
     return next(iter(_newest(connection, repository_id, commits.c.queued == number, 1)), None)
 

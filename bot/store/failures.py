@@ -8,9 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.model import Finding, Verdict
+from bot.model import Finding, Pass, Verdict
+from bot.store import passes
 from bot.store.database import insert
 from bot.store.tables import failures, pulls
+from bot.triage.history.machines import RECENT_JOBS
 from bot.triage.history.records import Failure, Identity, Sequel, Standing
 
 MOST_ROWS = 1000  # of one pull request or one signature: the newest
@@ -57,8 +59,14 @@ def of_pull(connection: sa.Connection, repository_id: int, number: int) -> list[
     return find(connection, repository_id, failures.c.pull == number, most=MOST_ROWS)
 
 
-def on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime, most: int) -> list[Failure]:
-    return find(connection, repository_id, failures.c.host == host, failures.c.ended > since, IS_OWN_FAILURE, most=most)
+def and_passes_on_machine(
+    connection: sa.Connection, repository_id: int, host: str, since: datetime
+) -> list[Failure | Pass]:
+    """At least the machine's last few jobs."""
+    is_there = (failures.c.host == host) & (failures.c.ended > since)
+    failed = find(connection, repository_id, is_there, IS_OWN_FAILURE, most=RECENT_JOBS)
+    jobs: list[Failure | Pass] = [*failed, *passes.on_machine(connection, repository_id, host, since, RECENT_JOBS)]
+    return sorted(jobs, key=lambda job: job.ended)
 
 
 def faults(connection: sa.Connection, repository_id: int, signature: str, since: datetime) -> list[Failure]:

@@ -38,7 +38,9 @@ COLUMNS = [pulls.c[field.name] for field in fields(PullRecord)]
 AT_HEADS = sa.select(*COLUMNS).where(
     pulls.c.repository_id == sa.bindparam("repository"), pulls.c.sha.in_(sa.bindparam("shas", expanding=True))
 )
-AWAITING = sa.select(*COLUMNS).where(pulls.c.repository_id == sa.bindparam("repository"), pulls.c.awaited.is_not(None))
+AWAITING = sa.select(*COLUMNS).where(
+    pulls.c.repository_id == sa.bindparam("repository"), pulls.c.awaited.is_not(None), pulls.c.sha.is_not(None)
+)
 
 
 def get(connection: sa.Connection, key: PullKey) -> PullRecord:
@@ -55,7 +57,7 @@ def at_heads(connection: sa.Connection, repository_id: int, shas: Collection[str
 
 
 def awaiting(connection: sa.Connection, repository_id: int) -> list[PullRecord]:
-    return [PullRecord(*row) for row in connection.execute(AWAITING, {"repository": repository_id}) if row.sha]
+    return [PullRecord(*row) for row in connection.execute(AWAITING, {"repository": repository_id})]
 
 
 def is_base(connection: sa.Connection, repository: Repository, branch: str) -> bool:

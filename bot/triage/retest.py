@@ -13,6 +13,7 @@ from bot.triage.commands import INFRA
 from bot.triage.reruns import under_way
 
 LONGEST_WAIT = timedelta(hours=24)
+MOST_IN_TURN = 5  # faults of one run that may be rerun one after another
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,10 @@ def plan_retests(situation: Situation, requests: Sequence[Request], config: Conf
             for run, results in targets.items():
                 wanted[run][request.id] = results
     automatic = situation.made_for(AUTOMATIC)
+    busy = {r.job.run for r in situation.results if r.job.id in situation.rerunning and r.job.reach is Reach.ONE_OR_ALL}
     for run, failed in situation.failed_runs.items():
         if run not in wanted:
-            _plan_automatic(plan, failed, automatic, config)
+            _plan_automatic(plan, failed, automatic, config, is_busy=run in busy)
             continue
         asked = list({each.job.id: each for results in wanted[run].values() for each in results}.values())
         if _is_finished(failed):
@@ -147,13 +149,14 @@ def _follow(request: Request, situation: Situation) -> tuple[RequestState, dict[
         for run, failed in situation.failed_runs.items()
         if run not in served and (asked := [result for result in failed if is_asked(result, request)])
     }
-    is_reading = INFRA in request.scopes and any(result.diagnosis is None for result in situation.failed)
-    if is_reading:
+    # A log that is still unread may show a fault, or that a rerun would be an approval.
+    unread = {result.job.run for result in situation.failed if result.diagnosis is None}
+    if unread and (INFRA in request.scopes or unread & targets.keys()):
         return RequestState.WAITING, {}
     if targets:
         return RequestState.WAITING, targets
     named = [each.job for each in situation.results if any(is_named(each.job, scope) for scope in request.scopes)]
-    may_be_resent = any(each.repeatable and each.state is RerunState.SENDING for each in situation.made_for(request.id))
+    may_be_resent = any(each.state is RerunState.SENDING for each in situation.made_for(request.id))
     if may_be_resent or any(map(is_out_of_reach, named)):
         return RequestState.WAITING, {}
     if served:
@@ -164,7 +167,7 @@ def _follow(request: Request, situation: Situation) -> tuple[RequestState, dict[
     return RequestState.EMPTY if named or is_general else RequestState.UNKNOWN_NAME, {}
 
 
-def _plan_automatic(plan: Plan, failed: list[Result], made: Sequence[Rerun], config: Config) -> None:
+def _plan_automatic(plan: Plan, failed: list[Result], made: Sequence[Rerun], config: Config, *, is_busy: bool) -> None:
     if any(result.diagnosis is None for result in failed):
         return
     tried = {rerun.job_id for rerun in made}
@@ -179,16 +182,26 @@ def _plan_automatic(plan: Plan, failed: list[Result], made: Sequence[Rerun], con
     if not faults:
         return
     order = _order(faults, failed, (AUTOMATIC,))
+    probes = [result for result in faults if result.probe]
+    if (probes or order.unasked) and _may_take_turns(failed, config):
+        order = _order((probes or faults)[:1], failed, (AUTOMATIC,))
     if order.unasked:
         restraint = Restraint.MIXED_RUN
-    elif any(result.held for result in faults):
+    elif any(result.held for result in faults) and not probes:
         restraint = Restraint.HELD
-    elif not _is_finished(failed):
+    elif is_busy or not _is_finished(failed):
         restraint = Restraint.RUN_UNFINISHED
     else:
         plan.orders.append(order)
         return
     plan.restrained[restraint].extend(result.job for result in faults)
+
+
+def _may_take_turns(failed: list[Result], config: Config) -> bool:
+    """So that a probe spends one job's budget, and a job whose budget is spent does not strand the rest of its run."""
+    own = [result for result in failed if not result.consequence]
+    is_few_faults = len(own) <= MOST_IN_TURN and all(_is_transient(result, config) for result in own)
+    return failed[0].job.reach is Reach.ANY or (failed[0].job.reach is Reach.ONE_OR_ALL and is_few_faults)
 
 
 def _is_transient(result: Result, config: Config) -> bool:

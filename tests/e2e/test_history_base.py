@@ -135,3 +135,22 @@ async def test_a_green_base_costs_no_call_even_after_a_red_one(bot, repo, github
     repo.branches["main"].status("ci/other", "success")
     await bot.settled()
     assert repository_calls(github) == []
+
+
+async def test_a_base_that_is_slow_to_read_does_not_hold_up_the_comment(bot, repo, github):
+    with github.webhooks.muted():
+        fail(repo.push(), COMPILE_ERROR)
+    github.faults.delay("GET .*/branches/main", 4)
+    pull = repo.open_pull()
+    fail(pull, COMPILE_ERROR)
+    await says(pull, ": 1 already failing on `main`**")
+    assert ": 1 code failure**" in pull.bot_comments[0].history[0]
+
+
+async def test_a_base_that_may_not_be_read_is_not_asked_for_again(bot, repo, github):
+    github.faults.fail("GET .*/branches/main", 403, times=9)
+    for pull in (repo.open_pull(), repo.open_pull()):
+        fail(pull, COMPILE_ERROR)
+        await bot.settled()
+        assert ": 1 code failure**" in body(pull)
+    assert sum("/branches/" in call.path for call in github.calls) == 1

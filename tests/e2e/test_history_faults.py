@@ -143,7 +143,7 @@ async def test_a_fault_that_follows_one_pull_request_is_no_longer_excused(bot, r
     run.fail("unit", DISK_FULL)
     await bot.settled()
     assert ": 1 unknown failure**" in body(pull)
-    assert "it happened 2 times on this pull request alone" in body(pull)
+    assert "the job has stopped 2 times on this pull request" in body(pull)
     assert len(run.reruns) == 1
 
 

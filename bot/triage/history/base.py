@@ -22,12 +22,16 @@ def is_base_result(job: Job) -> bool:
     return job.event in EVENTS
 
 
-def compare(failure: Failure, first_began: datetime, on_base: Sequence[Failure]) -> Comparison:
+def compare(
+    failure: Failure, first_began: datetime, on_base: Sequence[Failure], *, is_flaky: bool = False
+) -> Comparison:
     """`on_base` holds the same job's recent failures there; `first_began` is when CI first ran this commit."""
     if not (failure.evidence and on_base) or "${{" in failure.name:
         return Comparison()
     latest = on_base[-1]
     same = next((each for each in reversed(on_base) if _covers(each, failure)), None)
+    if same and is_flaky and not any(_confirms(each, same) for each in on_base if _covers(each, failure)):
+        return Comparison()  # a flaky test that failed there once does not show that the base is broken
     if latest.sequel not in (Sequel.PASSED, Sequel.GONE):
         if same is latest:
             return Comparison(Standing.ON_BASE, ((latest.place, " fails in the same way at ", _commit(latest), "."),))
@@ -47,6 +51,12 @@ def compare(failure: Failure, first_began: datetime, on_base: Sequence[Failure])
 
 def _covers(base: Failure, failure: Failure) -> bool:
     return base.category == failure.category and failure.evidence <= base.evidence
+
+
+def _confirms(other: Failure, failure: Failure) -> bool:
+    """Whether it is another failure with no pass between the two."""
+    is_rerun = other.sequel is Sequel.FAILED and other.sha == failure.sha
+    return other is not failure and (is_rerun or other.sequel_sha == failure.sequel_sha)
 
 
 def _commit(failure: Failure) -> Name:

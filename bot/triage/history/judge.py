@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.model import Result, Sentence, State, Verdict
 from bot.triage.history import base, selfcheck
-from bot.triage.history.flaky import judge_flaky
+from bot.triage.history.flaky import judge_flaky, precedents
 from bot.triage.history.machines import find_sickness
 from bot.triage.history.outages import LOOKBACK, find_outage
 from bot.triage.history.records import Failure, Identity, Memory, Origin, Standing, failure_of, identity
@@ -57,8 +57,7 @@ class _Judge:
         self._outages = {signature: find_outage(faults, memory.now) for signature, faults in memory.faults.items()}
         faults = [fault for faults in memory.faults.values() for fault in faults]
         self._sicknesses = {host: find_sickness(host, jobs, faults) for host, jobs in memory.machines.items()}
-        probes = {(each.identity, each.event) for each in here if each.probed and not each.sequel}
-        self._probing = {each.job.run for each in results if (identity(each.job), each.job.event) in probes}
+        self._probes = {(each.identity, each.event) for each in here if each.probed and not each.sequel}
         self.judgement = Judgement(origin.sha)
         failures = present_failures(results, origin, memory)
         for result in results:
@@ -69,7 +68,7 @@ class _Judge:
     def _code(self, result: Result, failure: Failure) -> Result:
         is_ambiguous = self._namesakes[result.job.key] > 1
         on_base = () if is_ambiguous else self._memory.base.get(failure.identity, ())
-        comparison = base.compare(failure, self._first_began, on_base)
+        comparison = base.compare(failure, self._first_began, on_base, is_flaky=bool(precedents(failure, self._memory)))
         if standing := comparison.standing:
             self.judgement.standings[result.job.id] = standing
             return replace(result, on_base=True, base_fixed=standing is Standing.FIXED, notes=comparison.notes)
@@ -84,7 +83,8 @@ class _Judge:
             notes.append(sickness.note)
         if (outage := self._outages.get(signature)) and memory.now - failure.ended < LOOKBACK:
             self.judgement.standings[result.job.id] = Standing.IN_OUTAGE
-            return replace(result, held=result.job.run not in self._probing, notes=(outage.note, *notes))
+            is_probe = (failure.identity, failure.event) in self._probes
+            return replace(result, held=True, probe=is_probe, notes=(outage.note, *notes))
         is_machines = sickness and any(each.trusted and each.pull != failure.pull for each in sickness.faults)
         repeats = [] if is_machines else selfcheck.lone_repeats(failure, memory.own, memory.faults.get(signature, ()))
         if repeats:

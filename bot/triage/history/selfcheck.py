@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from bot.model import Name, Pass, Sentence, Verdict
 from bot.triage.history import machines, outages
-from bot.triage.history.records import Failure, Sequel
+from bot.triage.history.records import Failure, Sequel, Standing
 
 REPEATS = 2
 # A change can use these up on any day, so a pass from before it shows that the job fits its machines.
@@ -14,35 +14,38 @@ RESOURCE_WINDOW = timedelta(days=7)
 
 
 def lone_repeats(failure: Failure, own: Sequence[Failure], faults: Sequence[Failure]) -> list[Failure]:
-    """This pull request's attempts with the fault since the job last passed here, if enough are unexplained."""
+    """The job's faults on this pull request since it last passed here, if nothing elsewhere explains them."""
     streak: list[Failure] = []
     for each in own:
         if each.identity != failure.identity or each.event != failure.event:
             continue
         if each.sequel in (Sequel.PASSED, Sequel.GONE):
             streak.clear()
-        elif each.verdict is Verdict.INFRASTRUCTURE and each.signature == failure.signature:
+        elif each.verdict is Verdict.INFRASTRUCTURE:
             streak.append(each)
     if len(streak) < REPEATS:
         return []
-    witnesses = [each for each in faults if each.trusted and each.pull != failure.pull]
-    alone = [each for each in streak if not any(_explains(witness, each) for witness in witnesses)]
+    others = (each for each in faults if each.trusted and each.pull != failure.pull)
+    witnesses = [each for each in others if each.standing is not Standing.WITHDRAWN]
+    same = (each for each in streak if each.signature == failure.signature)
+    alone = [each for each in same if not any(_explains(witness, each) for witness in witnesses)]
+    if failure.category in RESOURCES and streak[-1] in alone:
+        return streak  # a true fault on the attempt before may have hidden it
     return alone if len(alone) >= REPEATS else []
 
 
 def is_contrast(elsewhere: Pass, repeats: Sequence[Failure]) -> bool:
-    first = repeats[0]
-    since = first.ended - (RESOURCE_WINDOW if first.category in RESOURCES else timedelta())
+    since = repeats[0].ended - (RESOURCE_WINDOW if repeats[-1].category in RESOURCES else timedelta())
     return elsewhere.ended >= since
 
 
 def explanation(repeats: Sequence[Failure], elsewhere: Pass) -> Sentence:
     return (
-        f"No longer counted as a fault: it happened {len(repeats)} times on this pull request alone (",
+        f"No longer counted as a fault: the job has stopped {len(repeats)} times on this pull request (",
         Name("first", repeats[0].url),
-        "), while the same job passed on ",
+        "), while it passed on ",
         Name(elsewhere.sha[:7], elsewhere.url),
-        ". This change may be the cause.",
+        " and nothing elsewhere explains it. This change may be the cause.",
     )
 
 

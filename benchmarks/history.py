@@ -1,0 +1,118 @@
+"""With a million stored jobs: what history adds to a reconcile, and how long the report takes.
+
+python -m benchmarks.history [sqlite|postgres] [JOBS]
+"""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from bot.config import Config
+from bot.demo.month import REPOSITORY, diagnoses
+from bot.model import Job, Pass, Result, State
+from bot.server.memory import note_standings, recall, remember
+from bot.store import branches, failures, flakes, passes, pulls, repositories
+from bot.store.database import Database
+from bot.triage.history.flaky import flakes_of
+from bot.triage.history.judge import judge
+from bot.triage.history.records import Origin, Sequel, failure_of
+from bot.triage.retest import Situation, plan_retests
+from tests.support.postgres import Postgres
+
+JOBS = 40  # of a commit
+FAILING = 0.08
+NOW = datetime.now(UTC)
+rng = random.Random(0)
+
+
+def diagnosis():
+    roll = rng.random()
+    if roll < 0.25:
+        return rng.choice(diagnoses.BLIPS)
+    if roll < 0.35:
+        return diagnoses.unexplained(f"step {rng.randrange(10**6)} went wrong")
+    return diagnoses.failed_tests(*(f"tests/test_{rng.randrange(5000)}.py::test_it" for _ in range(rng.randint(1, 4))))
+
+
+def result(sha, number, ended, found):
+    state, host = State.FAILED if found else State.PASSED, f"machine-{rng.randrange(60)}"
+    url = f"{REPOSITORY.url}/actions/runs/{rng.randrange(10**10)}/job/{rng.randrange(10**10)}"
+    job = Job("GitHub Actions", f"{sha[:12]}{number}", f"job {number}", state, url, "CI", "push", run=sha, host=host)
+    return Result(
+        replace(job, started=ended - timedelta(minutes=9), finished=ended), found and replace(found, host=host)
+    )
+
+
+def fill(connection, commits):
+    repositories.save(connection, [REPOSITORY])
+    for index in range(commits):
+        sha, ended = rng.randbytes(20).hex(), NOW - timedelta(days=89) * (1 - index / commits)
+        origin = Origin(sha, index // 3) if index % 5 else Origin(sha, branch="main", position=ended)
+        results = [result(sha, n, ended, diagnosis() if rng.random() < FAILING else None) for n in range(JOBS)]
+        sequels = [Sequel.GONE] if origin.branch else [None, Sequel.GONE, Sequel.FAILED, Sequel.PASSED]
+        failed = [
+            replace(failure_of(each, origin, NOW), sequel=rng.choice(sequels), sequel_at=ended, sequel_sha=sha)
+            for each in results
+            if each.diagnosis
+        ]
+        passed = [each.job for each in results if not each.diagnosis]
+        failures.add(connection, REPOSITORY.id, failed)
+        flakes.add(connection, REPOSITORY.id, [flake for each in failed for flake in flakes_of(each)])
+        passes.add(connection, REPOSITORY.id, [Pass(sha, j.name, ended, ended, "CI", j.host, j.url) for j in passed])
+        if origin.branch:
+            branches.note(connection, REPOSITORY.id, [branches.BranchCommit(sha, "main", ended)])
+
+
+def consult(database, number, failing):
+    """The transactions and decisions that history adds to a reconcile, in seconds."""
+    sha, now, key = rng.randbytes(20).hex(), datetime.now(UTC), (REPOSITORY.id, number)
+    results = [result(sha, n, now, diagnosis() if n < failing else None) for n in range(JOBS)]
+    origin, started = Origin(sha, number), time.perf_counter()
+    database.transact(remember, REPOSITORY.id, origin, results, now)
+    memory = database.transact(recall, REPOSITORY.id, origin, "main", results, now)
+    judgement = judge(results, origin, replace(memory, changed_files=["src/gear.cpp"]))
+    database.transact(branches.last_queued, *key)
+    situation = Situation(judgement.results, [], now)
+    plan = plan_retests(situation, [], Config(auto_retest=True))
+    database.transact(note_standings, key, judgement, situation, plan)
+    database.transact(pulls.update, key, awaited=None)
+    return time.perf_counter() - started
+
+
+def timed_report(url, *options):
+    started, command = time.perf_counter(), [sys.executable, "-m", "bot", "report", *options]
+    subprocess.run(command, env=os.environ | {"DATABASE_URL": url}, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def measure(database, label, first_pull):
+    for failing in (1, 3, 10):
+        times = sorted(consult(database, first_pull + n, failing) * 1000 for n in range(60))
+        print(f"{label}, {failing} of {JOBS} jobs failing: {statistics.median(times):.1f} ms, p95 {times[56]:.1f} ms")
+
+
+def main(kind="sqlite", jobs="1000000"):
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        server = stack.enter_context(Postgres()) if kind == "postgres" else None
+        for label, commits in (("empty", 0), (f"{int(jobs):,} jobs", int(jobs) // JOBS)):
+            url = server.new_database() if server else f"sqlite:///{folder}/{commits}.sqlite"
+            database = stack.enter_context(closing(Database(url)))
+            database.migrate()
+            database.transact(fill, commits)
+            if server:  # as its autovacuum would have done by now
+                database.transact(lambda connection: connection.exec_driver_sql("ANALYZE"))
+            measure(database, label, max(0, commits // 3 - 60))
+        for options in (["--days=30"], ["--days=90"], ["--days=90", f"--html={folder}/report.html"]):
+            print(f"report {' '.join(options).replace(folder + '/', '')}: {timed_report(url, *options):.2f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,66 @@
+"""A simulated busy month with `auto_retest` on, against the policy "retry every failure once"."""
+
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from bot.demo.month import Month, Truth
+from bot.model import AUTOMATIC, State, Verdict
+from bot.store.tables import metadata
+
+END = datetime(2026, 4, 30, 18, tzinfo=UTC)
+
+
+def is_excused(result):
+    return result.on_base or result.verdict is Verdict.INFRASTRUCTURE
+
+
+def score(seed, pull_requests=1500):
+    with sa.create_engine("sqlite://").begin() as connection:
+        metadata.create_all(connection)
+        month = Month(connection, END, seed=seed, pull_requests=pull_requests)
+        month.play()
+    tally = Counter()
+    for run in month.runs:
+        tally["reruns"] += sum(rerun.request == AUTOMATIC for rerun in run.reruns)
+        for name, truths in run.truths.items():
+            if not (truths and truths[0] and run.judged):
+                continue
+            shown = [each for state in run.judged for each in state if each.job.name == name]
+            bugs = [r for r in shown if r.job.state is State.FAILED and truths[r.job.attempt - 1] is Truth.BUG]
+            tally.update(["failures", truths[0]])
+            tally["cleared"] += truths[0] is Truth.FAULT and truths[-1] is not Truth.FAULT
+            is_mixed = any(each.verdict in (Verdict.CODE, Verdict.UNKNOWN) for each in run.judged[-1])
+            tally["stranded"] += truths == [Truth.FAULT] and is_mixed  # GitHub can't rerun just the faults
+            tally["recognised"] += truths[0] is Truth.BASE and shown[-1].on_base
+            tally["excused"] += bool(bugs) and bugs[-1] is shown[-1] and is_excused(bugs[-1])
+            tally["excused for a while"] += any(map(is_excused, bugs))
+            tally["mimics"] += (
+                bool(bugs) and run.code.bugs[name].verdict is Verdict.INFRASTRUCTURE
+            )  # their logs show a fault
+            tally["called flaky"] += bool(bugs) and bugs[-1].flaky
+    return tally
+
+
+def describe(tally):
+    mix = ", ".join(f"{tally[truth] / tally['failures']:.0%} {truth}" for truth in Truth)
+    return (
+        f"{tally['failures']:,} failures ({mix})\n"
+        f"  real bugs excused in the end: {tally['excused']} of {tally[Truth.BUG]:,}; for a while: "
+        f"{tally['excused for a while']} ({tally['mimics']} look like faults); marked flaky: {tally['called flaky']}\n"
+        f"  reruns: {tally['reruns']:,}, or {tally['reruns'] / tally['failures']:.0%} of retrying every failure once\n"
+        f"  faults cleared without a person: {tally['cleared'] / tally[Truth.FAULT]:.1%}; leaving out those stranded "
+        f"in a run with a real failure: {tally['cleared'] / (tally[Truth.FAULT] - tally['stranded']):.1%}\n"
+        f"  broken base recognised: {tally['recognised'] / max(1, tally[Truth.BASE]):.1%}"
+    )
+
+
+if __name__ == "__main__":
+    total = Counter()
+    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 5):
+        tally = score(seed)
+        total += tally
+        print(f"seed {seed}: {describe(tally)}", flush=True)
+    print(f"all: {describe(total)}")

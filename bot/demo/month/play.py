@@ -1,0 +1,196 @@
+"""Stands in for GitHub, the task queue and the clock. The history and every decision are the server's own."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import partial
+from random import Random
+
+import sqlalchemy as sa
+
+from bot.config import Config
+from bot.demo.month.project import MACHINES, MINUTES, NIGHTLY, Code, Project, Truth
+from bot.model import AUTOMATIC, Job, Pass, Reach, Repository, Rerun, RerunState, Result, State
+from bot.server.bases import affected_pulls, remember_base
+from bot.server.memory import note_standings, recall, remember
+from bot.server.outages import watch_once
+from bot.store import branches, passes, pulls, repositories, retests
+from bot.triage.history.judge import judge
+from bot.triage.history.records import Origin
+from bot.triage.retest import Situation, plan_retests
+
+REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")
+DAYS = 30
+FORK_SHARE = 0.3
+RETRY_SHARE = 0.7  # of flaky failures, which their authors rerun
+
+
+@dataclass(eq=False)
+class Run:
+    sha: str
+    code: Code
+    event: str
+    pull: int | None = None
+    is_fork: bool = False
+    results: dict[str, Result] = field(default_factory=dict)
+    truths: dict[str, list[Truth | None]] = field(default_factory=dict)  # of each job's attempts
+    reruns: list[Rerun] = field(default_factory=list)
+    judged: list[list[Result]] = field(default_factory=list)  # each state of the comment
+
+    @property
+    def is_finished(self) -> bool:
+        return all(each.job.state is not State.RUNNING for each in self.results.values())
+
+
+class Month:
+    def __init__(self, connection: sa.Connection, end: datetime, *, seed: int, pull_requests: int) -> None:
+        self.runs: list[Run] = []
+        self._connection, self._random, self._end = connection, Random(seed), end
+        self._now = end - timedelta(days=DAYS)
+        self._project = Project(self._random, self._now, end)
+        self._agenda: list[tuple[datetime, int, Callable[[], None]]] = []
+        self._serial = itertools.count(1)
+        self._heads: dict[int, Run] = {}
+        self._awaiting: dict[int, set[str]] = {}
+        self._watches: dict[str, datetime | None] = {}
+        self._tip = ""
+        for number in range(1, pull_requests + 1):
+            is_fork = self._random.random() < FORK_SHARE
+            self._at(self._project.working_moment(), partial(self._push, number, is_fork))
+        turns = [moment for span in self._project.breakages.values() for moment in (span.start, span.end)]
+        for moment in [self._now, *turns, *(self._project.working_moment() for _ in range(pull_requests // 5))]:
+            self._at(moment, self._merge)
+        for day in range(1, DAYS + 1):
+            self._at(self._now.replace(hour=2, minute=0) + timedelta(days=day), self._night)
+
+    def play(self) -> None:
+        repositories.save(self._connection, [REPOSITORY])
+        while self._agenda and self._agenda[0][0] < self._end:
+            self._now, _, happen = heapq.heappop(self._agenda)
+            happen()
+
+    def _at(self, moment: datetime, happen: Callable[[], None]) -> None:
+        heapq.heappush(self._agenda, (moment, next(self._serial), happen))
+
+    def _hours_on(self, least: float, most: float) -> datetime:
+        return self._now + timedelta(hours=self._random.uniform(least, most))
+
+    # People
+
+    def _push(self, number: int, is_fork: bool) -> None:
+        code = self._project.change_at(self._now, len(self.runs))
+        run = self._heads[number] = Run(self._random.randbytes(20).hex(), code, "pull_request", number, is_fork)
+        self.runs.append(run)
+        pulls.update(self._connection, (REPOSITORY.id, number), sha=run.sha, base="main")
+        self._start(run, MINUTES)
+        if code.bugs or code.inherited or self._random.random() < 0.4:
+            self._at(self._hours_on(2, 8), partial(self._push, number, is_fork))
+        else:
+            self._at(self._hours_on(4, 24), partial(self._close, number))
+
+    def _close(self, number: int) -> None:
+        del self._heads[number]
+        pulls.update(self._connection, (REPOSITORY.id, number), sha=None)
+
+    def _merge(self) -> None:
+        self._tip = self._random.randbytes(20).hex()
+        branches.note(self._connection, REPOSITORY.id, [branches.BranchCommit(self._tip, "main", self._now)])
+        self._start(Run(self._tip, self._project.base_at(self._now), "push"), MINUTES)
+
+    def _night(self) -> None:
+        self._start(Run(self._tip, self._project.base_at(self._now), "schedule"), [NIGHTLY])
+
+    def _retry_flake(self, run: Run, job: Job) -> None:
+        if run.is_finished and run.results[job.name].job.id == job.id:
+            self._rerun(run, [Rerun(job.id, job.key, job.run, "comment", self._now)])
+
+    # CI
+
+    def _start(self, run: Run, names: Iterable[str]) -> None:
+        for name in names:
+            job_id, host = str(next(self._serial)), self._random.choice(MACHINES)
+            url, workflow = f"{REPOSITORY.url}/runs/{job_id}", "Nightly" if name == NIGHTLY else "CI"
+            attempt = len(run.truths.setdefault(name, [])) + 1
+            job = Job("GitHub Actions", job_id, name, State.RUNNING, url, workflow, run.event, attempt, run.sha)
+            job = replace(job, reach=Reach.ONE_OR_ALL, host=host, started=self._now)
+            run.results[name] = Result(job)
+            truth, diagnosis = self._project.attempt(run.code, name, host, self._now) or (None, None)
+            minutes = MINUTES.get(name, 50) * self._random.uniform(
+                *((0.1, 0.8) if truth is Truth.FAULT else (0.8, 1.2))
+            )
+            job = replace(
+                job, state=State.FAILED if truth else State.PASSED, finished=self._now + timedelta(minutes=minutes)
+            )
+            result = Result(job, diagnosis and replace(diagnosis, host=host))
+            self._at(self._now + timedelta(minutes=minutes), partial(self._finish, run, result, truth))
+
+    def _finish(self, run: Run, result: Result, truth: Truth | None) -> None:
+        job = result.job
+        run.results[job.name] = result
+        run.truths[job.name].append(truth)
+        if truth is None:
+            passed = Pass(run.sha, job.name, self._now, self._now, job.workflow, job.host, job.url)
+            passes.add(self._connection, REPOSITORY.id, [passed])
+            self._wake(number for number, names in self._awaiting.items() if job.name in names and number != run.pull)
+        elif truth is Truth.FLAKE and run.pull and self._random.random() < RETRY_SHARE:
+            self._at(self._hours_on(0.7, 1.5), partial(self._retry_flake, run, job))
+        if run.pull is None and (truth or run.is_finished):
+            self._record_base(run)
+        elif truth or (run.judged and run.is_finished):
+            self._reconcile(run)
+
+    def _rerun(self, run: Run, reruns: list[Rerun]) -> None:
+        started = [replace(each, state=RerunState.STARTED) for each in reruns]
+        retests.claim_reruns(self._connection, REPOSITORY.id, run.sha, started)
+        run.reruns += started
+        ids = {each.job_id for each in started}
+        self._start(run, [name for name, result in run.results.items() if result.job.id in ids])
+
+    # The bot
+
+    def _reconcile(self, run: Run) -> None:
+        if run.pull is None or self._heads.get(run.pull) is not run:
+            return
+        place, origin = (self._connection, REPOSITORY.id), Origin(run.sha, run.pull, trusted=not run.is_fork)
+        results = [replace(each, job=replace(each.job, run_finished=run.is_finished)) for each in run.results.values()]
+        news = remember(*place, origin, results, self._now)
+        memory = replace(recall(*place, origin, "main", results, self._now), changed_files=run.code.files)
+        judgement = judge(results, origin, memory)
+        run.judged.append(judgement.results)
+        situation = Situation(judgement.results, run.reruns, self._now)
+        plan = plan_retests(situation, [], Config(auto_retest=True))
+        for order in plan.orders:
+            assert order.requests == (AUTOMATIC,)
+            self._rerun(run, order.reruns(self._now))
+        situation = Situation(judgement.results, run.reruns, self._now)
+        outages = note_standings(self._connection, (REPOSITORY.id, run.pull), judgement, situation, plan)
+        self._awaiting.pop(run.pull, None)
+        if judgement.awaited:
+            self._awaiting[run.pull] = {name for _, _, name in judgement.awaited}
+        for signature in sorted(news.faults | outages):
+            self._watch_at(self._now, signature)
+
+    def _record_base(self, run: Run) -> None:
+        place = self._connection, REPOSITORY.id
+        news = remember_base(*place, run.sha, "main", list(run.results.values()), self._now)
+        self._wake(affected_pulls(*place, "main", news, self._now))
+        for signature in sorted(news.faults):
+            self._watch_at(self._now, signature)
+
+    def _watch_at(self, moment: datetime, signature: str) -> None:
+        def watch() -> None:
+            if self._watches[signature] == moment:  # the queue, too, keeps one run of a task waiting
+                self._watches[signature] = None
+                found = watch_once(self._connection, REPOSITORY.id, signature, self._now)
+                self._wake(found.wake)
+                if found.again_at:
+                    self._watch_at(max(found.again_at, self._now + timedelta(seconds=1)), signature)
+
+        self._watches[signature] = moment
+        self._at(moment, watch)
+
+    def _wake(self, numbers: Iterable[int]) -> None:
+        for number in sorted(self._heads.keys() & set(numbers)):
+            self._at(self._now, partial(self._reconcile, self._heads[number]))

@@ -1,0 +1,214 @@
+"""The edges of history's decisions. The end-to-end tests play each case through."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from bot.config import Config
+from bot.model import AUTOMATIC, Finding, Pass, Reach, Rerun, RerunState, Verdict
+from bot.triage.history.base import compare
+from bot.triage.history.flaky import flakes_of, judge_flaky
+from bot.triage.history.judge import judge
+from bot.triage.history.machines import find_sickness
+from bot.triage.history.outages import find_outage
+from bot.triage.history.records import Failure, Memory, Origin, Sequel, Standing, failure_of
+from bot.triage.history.selfcheck import lone_repeats
+from bot.triage.history.sequels import follow_up
+from bot.triage.retest import Restraint, Situation, plan_retests
+from tests.support.records import NOW, result
+
+
+def ago(minutes):
+    return NOW - timedelta(minutes=minutes)
+
+
+def failure(minutes=0, **fields):
+    moment = ago(minutes)
+    plain = Failure(f"sha{minutes}", f"id{minutes}", "CI", "", "unit", "", moment, moment, moment, complete=True)
+    return replace(plain, **fields)
+
+
+def failing(*tests, **fields):
+    findings = tuple(Finding(test, test) for test in tests)
+    return failure(**{"verdict": Verdict.CODE, "category": "test", "signature": "s", "findings": findings} | fields)
+
+
+def fault(minutes, pull, category="network", **fields):
+    return failure(minutes, pull=pull, verdict=Verdict.INFRASTRUCTURE, category=category, signature=category, **fields)
+
+
+def passing(minutes):
+    return Pass("other", "unit", ago(minutes), ago(minutes))
+
+
+FIXED = {"sequel": Sequel.GONE, "sequel_sha": "fix", "sequel_at": ago(30)}
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs", "standing"),
+    [
+        (failing("a"), [failing("a", "b")], Standing.ON_BASE),
+        (failing("a", "b"), [failing("a")], None),
+        (failing("a", complete=False), [failing("a")], None),
+        (failing("a"), [failing("a", complete=False)], None),
+        (failing(signature=None), [failing(signature=None)], None),
+        (failing(signature="one"), [failing(signature="another")], None),
+        (failing("a", category="compile"), [failing("a")], None),
+        (failing("a", name="unit (${{ matrix.os }})"), [failing("a")], None),
+        (failing("a"), [failing("a"), failing("b")], None),
+        (failing("a"), [failing("a"), failure()], None),  # the latest is unread
+        (failing("a"), [failing("a", sequel=Sequel.PASSED)], None),
+        (failing("a", minutes=40), [failing("a", minutes=50, **FIXED)], Standing.FIXED),
+        (failing("a", minutes=20), [failing("a", minutes=50, **FIXED)], None),
+        (failing("a", minutes=40), [failing("a", sha="fix", **FIXED)], None),  # it passed the next night
+        (fault(0, 1), [fault(5, None)], None),
+    ],
+)
+def test_what_the_base_excuses(mine, theirs, standing):
+    assert compare(mine, mine.began, theirs).standing is standing
+
+
+def test_a_flaky_test_has_to_fail_twice_on_the_base():
+    once, twice = [failing("a", minutes=9)], [failing("a", minutes=9), failing("a", minutes=5)]
+    assert compare(failing("a"), NOW, once, is_flaky=True).standing is None
+    assert compare(failing("a"), NOW, twice, is_flaky=True).standing is Standing.ON_BASE
+
+
+def test_namesakes_are_not_compared_with_the_base():
+    one, other = result("unit", "code"), result("unit", "passed", id="other")
+    there = failure_of(one, Origin("base", branch="main"), NOW)
+    memory = Memory(NOW, base={there.identity: [there]})
+    assert judge([one], Origin("head", 1), memory).results[0].on_base
+    assert not judge([one, other], Origin("head", 1), memory).results[0].on_base
+
+
+def test_a_private_log_lends_no_name_to_a_note():
+    (note,) = compare(failing("a", "secret", quotable=False), NOW, [failing("a")]).notes
+    assert "secret" not in repr(note)
+    job = result("unit", "fault", quotable=False)
+    job = replace(job, diagnosis=replace(job.diagnosis, host="elm"))
+    memory = Memory(NOW, machines={"elm": [fault(n, n, "disk", host="elm") for n in range(6, 0, -1)]})
+    assert judge([job], Origin("head", 9), memory).results[0].notes == ()
+
+
+@pytest.mark.parametrize(
+    ("test", "path", "changed", "is_flaky"),
+    [
+        ("tests/test_a.py::test_x", "/build/tests/test_a.py", ["tests/test_a.py"], False),
+        ("tests/test_a.py::test_x", "tests/test_a.py", ["tests/test_b.py"], True),
+        ("com.acme.GearTest.turns", None, ["src/it/com/acme/GearTest.java"], False),
+        ("TestTurns", None, ["gear_test.go"], False),  # it could be in any test file
+        ("TestTurns", None, ["gear.go"], True),
+        ("TestTurns", None, None, False),
+    ],
+)
+def test_a_change_to_the_tests_file_is_not_called_flaky(test, path, changed, is_flaky):
+    mine = failing(pull=2, findings=(Finding("x", test, path),))
+    flakes = flakes_of(replace(mine, pull=1, sequel=Sequel.PASSED))
+    assert judge_flaky(mine, Memory(NOW, flakes={"x": flakes}, changed_files=changed))[0] is is_flaky
+
+
+def test_what_is_no_flake():
+    assert flakes_of(failing(*"abcdefghijk", sequel=Sequel.PASSED)) == []
+    assert flakes_of(failing("a", sequel=Sequel.PASSED, standing=Standing.ON_BASE)) == []
+    assert flakes_of(failing("a", sequel=Sequel.GONE)) == []
+
+
+@pytest.mark.parametrize(
+    ("sha", "outcome", "job", "sequel"),
+    [
+        ("head", "passed", {}, Sequel.PASSED),
+        ("head", "code", {}, Sequel.FAILED),
+        ("head", "code", {"copied": True}, None),
+        ("head", "manual", {}, Sequel.VOID),
+        ("head", "running", {}, None),
+        ("head", "passed", {"finished": ago(20)}, None),
+        ("head", "passed", {"event": "push"}, None),
+        ("next", "passed", {}, Sequel.GONE),
+    ],
+)
+def test_sequels(sha, outcome, job, sequel):
+    earlier = failure_of(result("unit", "code", finished=ago(10)), Origin("head", 1), NOW)
+    followed = follow_up([earlier], [result("unit", outcome, id="later", **job)], Origin(sha, 1), NOW)
+    assert [each.sequel for each in followed] == [sequel] * bool(sequel)
+
+
+@pytest.mark.parametrize(
+    ("faults", "is_outage"),
+    [
+        ([fault(30, 1), fault(20, 2), fault(1, 3)], True),
+        ([fault(40, 1), fault(20, 2), fault(1, 3)], False),
+        ([fault(3, 1), fault(2, 1), fault(1, 2), fault(0, None)], False),
+        ([fault(n, n, trusted=False) for n in (3, 2, 1)], False),
+        ([*(fault(n, n, trusted=False) for n in (3, 2, 1)), fault(0, None, branch="main")], True),
+        ([fault(130 + n, n) for n in (3, 2, 1)], False),
+        ([fault(9, 1, sequel=Sequel.PASSED, sequel_at=ago(2)), fault(8, 2), fault(7, 3), fault(1, 4)], False),
+        ([fault(9, 1, sequel=Sequel.PASSED, sequel_at=ago(8)), fault(3, 2), fault(2, 3), fault(1, 4)], True),
+    ],
+)
+def test_what_is_an_outage(faults, is_outage):
+    assert bool(find_outage(faults, NOW)) is is_outage
+
+
+def test_probes_come_at_growing_intervals():
+    faults, last, pauses = [fault(0, pull) for pull in range(1, 8)], NOW, []
+    for index in range(6):
+        due = find_outage(faults, NOW).next_probe
+        pauses.append((due - last) // timedelta(minutes=1))
+        faults[index], last = replace(faults[index], probed=due, sequel=Sequel.FAILED), due
+    assert pauses == [5, 10, 20, 40, 60, 60]
+
+
+def held(count, reach=Reach.ONE_OR_ALL):
+    return [replace(result(f"job{n}", "fault", reach=reach), held=True, probe=n == 1) for n in range(count)]
+
+
+@pytest.mark.parametrize(("results", "jobs"), [(held(3), 1), (held(3, Reach.ALL), 3), (held(9), 9)])
+def test_a_probe_is_one_job_where_the_others_can_follow(results, jobs):
+    (order,) = plan_retests(Situation(results, [], NOW), [], Config(auto_retest=True)).orders
+    assert len(order.jobs) == jobs
+    assert results[1].job in order.jobs
+
+
+def test_a_spent_probe_does_not_strand_its_run():
+    results = [result(f"job{n}", "fault") for n in range(3)]
+    reruns = [Rerun("earlier", results[0].job.key, "run", AUTOMATIC, NOW, RerunState.STARTED)]
+    (order,) = plan_retests(Situation(results, reruns, NOW), [], Config(auto_retest=True)).orders
+    assert (order.jobs, order.whole_run) == ((results[1].job,), False)
+    again = plan_retests(Situation(results, reruns + order.reruns(NOW), NOW), [], Config(auto_retest=True))
+    assert (again.orders, again.restrained[Restraint.RUN_UNFINISHED]) == ([], [results[2].job])
+
+
+@pytest.mark.parametrize(
+    ("record", "found"),
+    [("FFFF", None), ("FFFFF", (5, 5)), ("....." * 2 + "FFFFF", (5, 6)), ("F.F.F.F.F", None), ("FFFFF..", None)],
+)
+def test_what_is_a_sick_machine(record, found):
+    jobs = [fault(-n, n, "disk", host="elm") if mark == "F" else passing(-n) for n, mark in enumerate(record)]
+    sickness = find_sickness("elm", jobs)
+    assert (sickness and (len(sickness.faults), sickness.jobs)) == found
+
+
+def test_a_machine_is_not_blamed_for_a_fault_that_others_share():
+    jobs = [fault(n, n, host="elm") for n in range(9, 3, -1)]
+    assert find_sickness("elm", jobs, jobs)
+    assert not find_sickness("elm", jobs, [fault(n, n, host="oak") for n in (3, 2, 1)])
+
+
+@pytest.mark.parametrize(
+    ("own", "others", "is_lone"),
+    [
+        ([fault(20, 1), fault(0, 1)], [], True),
+        ([fault(0, 1)], [], False),
+        ([fault(20, 1, sequel=Sequel.PASSED), fault(0, 1)], [], False),
+        ([fault(20, 1), fault(0, 1)], [fault(10, 2)], False),
+        ([fault(20, 1), fault(0, 1)], [fault(10, 2, trusted=False)], True),
+        ([fault(20, 1, "runner"), fault(0, 1)], [], False),
+        ([fault(20, 1, "runner"), fault(0, 1, "memory")], [], True),
+        ([fault(n, 1, "disk", host="elm") for n in (20, 0)], [fault(10, 2, "disk", host="elm")], False),
+        ([fault(n, 1, "disk", host="oak") for n in (20, 0)], [fault(10, 2, "disk", host="elm")], True),
+    ],
+)
+def test_which_repeats_are_the_pull_requests_alone(own, others, is_lone):
+    assert bool(lone_repeats(own[-1], own, own + others)) is is_lone
