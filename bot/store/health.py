@@ -28,6 +28,8 @@ PASSED, FAILED = (sa.func.count().filter(F.sequel == sequel) for sequel in (Sequ
 
 def read_health(connection: sa.Connection, repositories: Sequence[Repository], days: int, now: datetime) -> Health:
     """Covers whole days in UTC, today included, and leaves out repositories that ran no job."""
+    if connection.dialect.name == "sqlite":  # the same rows are read several times, and its own cache is 2 MB
+        connection.exec_driver_sql(f"PRAGMA mmap_size={1 << 30}")
     since = datetime.combine(now.astimezone(UTC).date() - timedelta(days - 1), time(), UTC)
     found = [_Reader(connection, repository, since, now).read() for repository in repositories]
     return Health(since, now, [each for each in found if each.passed or each.failed or each.broken])

@@ -51,8 +51,9 @@ async def test_what_does_not_excuse(bot, repo, github):
     with github.ago(days=8):
         fail(repo.push(), COMPILE_ERROR, "stale")
     tip = repo.push()
-    fail(tip, SILENT, "generic")
-    fail(tip, COMPILE_ERROR, "matrix (3.11)")
+    run = tip.start_run("CI", ["generic", "matrix (3.11)"])
+    run.fail("generic", SILENT)
+    run.fail("matrix (3.11)", COMPILE_ERROR)
     fail(tip, COMPILE_ERROR, "manual", event="workflow_dispatch")
     fail(repo.push("topic"), COMPILE_ERROR, "topic")
     fail(repo.open_pull(fork=True, branch="main"), COMPILE_ERROR, "forged")
