@@ -30,6 +30,7 @@ def weigh(from_log: Diagnosis, case: Case, clues: Clues, judge: Judge) -> Diagno
     report = [_of_test_report(clues.failed_tests, judge)] if has_report else []
     accounts = [(case.strength, from_log), *_of_reason(clues.reason, case), *_of_notes(clues, case, judge), *report]
     strength, best = max(accounts, key=lambda account: account[0])
+    best = replace(best, host=best.host or next((other.host for _, other in accounts if other.host), None))
     if strength is Strength.NOTHING and not best.excerpt:
         return replace(best, excerpt=next((other.excerpt for _, other in accounts if other.excerpt), ()))
     if best is from_log and best.verdict is Verdict.CODE and report and (reported := report[0][1]).findings:

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import re2
 
+from bot.classify.matcher import Matcher, built_in
 from bot.classify.prefilter import required_literals
-from bot.classify.matcher import Matcher
 from bot.classify.rulebook import Role, Rule
 from bot.classify.text import shown
 from bot.model import CATEGORIES, CustomRule, Verdict
@@ -36,7 +36,7 @@ def problems(rule: CustomRule) -> list[str]:
     """Why the rule is refused; empty if it is fine."""
     if rule.verdict not in _ROLES:
         return [f"the verdict must be one of: {', '.join(_ROLES)}"]
-    found = []
+    found = [f"the id {rule.id!r} belongs to a built-in rule" for other in built_in().rules if other.id == rule.id]
     if rule.category not in CATEGORIES[rule.verdict]:
         found.append(f"the category of a {rule.verdict} rule must be one of: {', '.join(CATEGORIES[rule.verdict])}")
     if problem := _pattern_problem(rule.pattern):

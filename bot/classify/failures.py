@@ -42,7 +42,7 @@ class Failures:
         return max(map(_leaves, self.lists[rule].values()), key=lambda hits: (len(hits), len(_name(hits[0]))))
 
     def first(self, rule: Rule, faults: list[Hit]) -> Hit:
-        """From the list that tells a reader most, the first failure that the step did not get past and no fault is near."""
+        """From the most telling list, the first failure that the step did not get past and that has no fault."""
         pattern = min(self.lists[rule], key=lambda pattern: rule.patterns.index(pattern.source))
         hits = self.lists[rule][pattern]
         hits = _leaves([hit for hit in hits if not self._evidence.went_on_after(hit)] or hits)

@@ -13,7 +13,8 @@ _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that g
 _PERMANENT = 10
 _RETRY = re.compile(r"(?i)will retry|retrying")
 _HOST = re.compile(
-    r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|(?:host:?|lookup|resolving|EAI_AGAIN|ENOTFOUND|[Cc]onnect(?:ion)? to) ['"]?)"""
+    r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|"""
+    r"""(?:host:?|lookup|resolving|EAI_AGAIN|ENOTFOUND|[Cc]onnect(?:ion)? to) ['"]?)"""
     r"((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-z]{2,24})\b"
 )
 
@@ -65,6 +66,11 @@ def on_path(evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stop
     return [fault for fault in faults if not evidence.drop(fault, reason := path.objection(fault), reason or "")]
 
 
+def _is_logged(error: Hit) -> bool:
+    """A JVM that lacks disk or memory throws all sorts, and its tools log them and go on."""
+    return error.rule.category == "other" and "java.lang." in error.text
+
+
 class _Path:
     def __init__(self, evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stopped: bool) -> None:
         self._evidence = evidence
@@ -86,15 +92,17 @@ class _Path:
         is_warning = is_warning or any(
             _RETRY.search(text) for _, text in evidence.lines(fault.line + 1, fault.line + 1)
         )
+        is_warning = is_warning and not fault.rule.is_custom
         earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
         earlier += filter(is_verdict_on_code, within(self._plain_errors, fault.line - 300, fault.line - 60))
-        if any(not evidence.went_on_after(error) for error in earlier):
+        lasts = fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP
+        if any(not evidence.went_on_after(error) and not (lasts and _is_logged(error)) for error in earlier):
             return "came after an error in the repository"
         is_wrapped = within(self._chains, fault.line, fault.line + 3)
-        if within(self._plain_errors, fault.line + (100 if is_wrapped else 0), self._last):
+        errors = within(self._plain_errors, fault.line + (100 if is_wrapped else 0), self._last)
+        if any(not (lasts and _is_logged(error)) for error in errors):
             return "the step went on to an error in the repository"
-        if fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP:
-            # These last, and do their damage far from where they show.
+        if lasts:  # and does its damage far from where it shows
             later = within(self._mistakes, evidence.having(Role.RECOVERY)[-1].line, self._last) if went_on else []
             afterwards = any(hit.rule.weight >= 4 for hit in later)
             return "the step went on" if afterwards or (went_on and is_warning) else None
@@ -124,6 +132,11 @@ class _Path:
             hit in self._errors or hit.rule.category == "test" for hit in later
         ):
             return "the step went on to another failure"
+        if is_remote(fault) and not outside_host(fault.words):  # it may be any test's chatter
+            checks = within(self._errors, fault.line - NEAR, fault.line)
+            if any(hit.rule.category == "test" and not hit.words.startswith("FAILED: ") for hit in checks):
+                return "came after a failed check"
+            distance *= 2
         return None if distance <= NEAR else "far from the failure"
 
     def _was_retried_in_vain(self, fault: Hit) -> bool:

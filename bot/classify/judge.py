@@ -8,15 +8,13 @@ from bot.classify.scan import Hit, Scan
 from bot.classify.steps import PIPELINE_END, Step, failed_steps
 from bot.model import Verdict
 
-_LATER_STEPS = 20
-
 
 def judge(scan: Scan, failed_step: str | None = None) -> Case:
     set_aside: dict[Hit, str] = {}
     first, *later = failed_steps(scan, failed_step)
     later = [step for step in later if not step.is_housekeeping and within(scan.hits, step.first, step.last - 1)]
     case = hear(Evidence(scan, first, set_aside))
-    for step in later[:_LATER_STEPS]:
+    for step in later:
         case = _combined(case, hear(Evidence(scan, step, set_aside)))
     rest = Evidence(scan, Step(first.last + 1, scan.last_line), set_aside)
     if case.hit and case.hit.role is Role.TALLY:

@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -27,9 +28,17 @@ class Pattern:
         self.source = source
         self.reads_markup = rule.role in STEP_ROLES
 
+    # These are compiled on first use, as a log needs few of the patterns.
+    @cached_property
+    def occurs_in(self) -> Callable[[bytes], object]:
+        return _test([self.source])
+
+    @cached_property
+    def size(self) -> int:
+        return int(re2.compile(self.source.encode()).programsize)
+
     @cached_property
     def search(self) -> Callable[[bytes], Any]:
-        """Compiled on first use, as a log needs few of the patterns."""
         return re2.compile(self.source.encode()).search  # type: ignore[no-any-return]
 
 
@@ -46,13 +55,14 @@ class Matcher:
         needs = _needs(rules)
         return cls(rules, needs.values(), _database(needs))
 
-    def candidates(self, block: bytes) -> list[tuple[int, int]]:
-        """Where in `block` an expression ends, and which one."""
+    def candidates(self, block: bytes) -> dict[int, list[int]]:
+        """For each expression that `block` holds, where its matches end."""
         if not hasattr(self._threads, "scratch"):
             self._threads.scratch = hyperscan.Scratch(self._database)
-        found: list[tuple[int, int]] = []
-        add = found.append
-        self._database.scan(block, lambda which, _, end, __, ___: add((end - 1, which)), scratch=self._threads.scratch)
+        found = defaultdict[int, list[int]](list)
+        self._database.scan(
+            block, lambda which, _, end, __, ___: found[which].append(end), scratch=self._threads.scratch
+        )
         return found
 
 
@@ -61,12 +71,12 @@ def built_in() -> Matcher:
     """The built-in rules, from the user's cache if they were compiled before."""
     sources = [*sorted(RULE_FILES.glob("*.toml")), *(RULE_FILES.with_name(name) for name in _COMPILED_BY)]
     version = crc32(b"".join(path.read_bytes() for path in sources))
-    path = user_cache_path("ci-triage") / f"rules-{version:08x}-{hyperscan.__version__}"
+    path = user_cache_path("ci-triage") / f"rules-{version:08x}"
     with suppress(OSError, ValueError, hyperscan.error):
         header, _, serialised = path.read_bytes().partition(b"\n")
         entries, indexes = json.loads(header)
         database = hyperscan.loadb(serialised, hyperscan.HS_MODE_BLOCK)
-        hyperscan.Scratch(database)  # refuses a database that was compiled for another processor
+        hyperscan.Scratch(database)  # refuses a database from another version or processor
         return Matcher([rule_from(entry) for entry in entries], indexes, database)
     entries = read_entries()
     rules = [rule_from(entry) for entry in entries]
@@ -83,9 +93,17 @@ def is_marked(role: Role, text: str) -> bool:
 
 
 @cache
-def _context(role: Role) -> Callable[[bytes], Any]:
-    sources = [source for rule in built_in().rules if rule.role is role for source in rule.patterns]
-    return re2.compile("|".join(f"(?:{source})" for source in sources).encode()).search  # type: ignore[no-any-return]
+def _context(role: Role) -> Callable[[bytes], object]:
+    return _test([source for rule in built_in().rules if rule.role is role for source in rule.patterns])
+
+
+def _test(sources: list[str]) -> Callable[[bytes], object]:
+    """A set only tells whether something matched, in a third of the time that a search takes."""
+    patterns = re2.Set.SearchSet()
+    for source in sources:
+        patterns.Add(source.encode())
+    patterns.Compile()
+    return patterns.Match  # type: ignore[no-any-return]
 
 
 def _patterns(rules: Sequence[Rule]) -> list[Pattern]:

@@ -7,6 +7,8 @@ import re
 from collections import deque
 from typing import NamedTuple
 
+from bot.classify.rulebook import PATH
+
 _MAX_STRINGS = 40
 _TOKEN = re.compile(
     r"""\\Q.*?(?:\\E|$) | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]+ | \\.
@@ -17,7 +19,9 @@ _TOKEN = re.compile(
 )
 _REPEAT = re.compile(r"[*+?]|\{(\d+)")
 _ANYTHING = frozenset({""})
-_RARE_LENGTH = 10
+_RARE_LENGTH = 9
+# What passing logs are full of, and so counts for less.
+_COMMON = re.compile(r"[\d ]|Tests run|Failures:|Errors:|,|Time elapsed|WARNING|\[ERROR\]|coverage")
 # A line is matched without its timestamp and indentation, which the raw text still has.
 _LOOSER = {"^": r"(?:^|[^!-=?-\\^-~])", "$": r"[ \t]*(?:\r|$)", r"\s": r"[^\S\n]", r"\W": r"[^\w\n]"}
 
@@ -36,7 +40,7 @@ def expressions(pattern: str, is_trusted: bool) -> set[str]:
     found = set()
     for branch in _branches(pattern) if is_trusted else [pattern]:
         literals, caseless = required_literals(branch)
-        if is_trusted and (branch.endswith("$") or _rarity(literals) < _rarity(frozenset({"x" * _RARE_LENGTH}))):
+        if is_trusted and _rarity(literals) < _rarity(frozenset({"x" * _RARE_LENGTH})):
             found.add(_loosened(branch))
         else:
             found |= {"(?i)" * caseless + "".join(f"\\x{byte:02x}" for byte in text.encode()) for text in literals}
@@ -56,14 +60,10 @@ def _branches(pattern: str) -> list[str]:
 
 
 def _loosened(branch: str) -> str:
-    """Hyperscan counts bytes where RE2 counts characters, and would report a trailing `.*` at every byte."""
-    branch = re.sub(
-        r"^\^?(\(\?P<\w+>)+\(\?:\\b\[A-Za-z\]:\)\?\[.*?\]\+", lambda m: "(" * m[0].count("(?P") + r"\S", branch
-    )
-    tokens = (
-        _LOOSER.get(token) or re.sub(r"^\[\^", r"[^\\n", re.sub(r"^\(\?P.*", "(?:", token))
-        for token in _TOKEN.findall(branch)
-    )
+    """Hyperscan counts bytes where RE2 counts characters, sees many lines at once, and reports every end of a match."""
+    branch = re.sub(r"\(\?P<\w+>", "(?:", branch)
+    branch = re.sub(rf"^\^?((?:\(\?:)+){re.escape(PATH)}", r"\1\\S", branch)
+    tokens = (_LOOSER.get(token) or re.sub(r"^\[\^", r"[^\\n", token) for token in _TOKEN.findall(branch))
     return re.sub(r"(?:\.\*|(?<=[^\\])\+)(?=\)*$)", "", re.sub(r"\.\{\d+,\d+\}", ".*", "".join(tokens)))
 
 
@@ -87,7 +87,7 @@ def _alternatives(tokens: deque[str]) -> _Shape:
 
 
 def _sequence(tokens: deque[str]) -> _Shape:
-    parts = []
+    parts: list[_Shape] = []
     while tokens and tokens[0] not in ("|", ")"):
         part = _atom(tokens)
         while tokens and (repeat := _REPEAT.match(tokens[0])):
@@ -151,6 +151,6 @@ def _reversed(texts: frozenset[str]) -> frozenset[str]:
 
 
 def _rarity(texts: frozenset[str]) -> float:
-    """Longer strings stop the scan less often, and fewer of them keep it fast. Logs are full of spaces and digits."""
-    lengths = (len(text.encode()) - sum(map(text.count, " 0123456789")) * 0.6 for text in texts)
+    """Longer strings stop the scan less often, and fewer of them keep it fast."""
+    lengths = (len(text.encode()) - sum(map(len, _COMMON.findall(text))) * 0.7 for text in texts)
     return -sum(2.5 ** -min(length, 16) for length in lengths)

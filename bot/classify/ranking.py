@@ -48,7 +48,7 @@ _SHAPES = {
     "zero-count": re.compile(r"(?i)\b(?:0|no) (?:error|fail|problem|issue)|(?:errors|failures|failed)[:=] ?0").search,
     "npm-trailer": re.compile(r"npm (?:ERR!|error)").match,
     "diff": re.compile(r"[-+](?:[^-+]|$)|@@ ").match,
-    "cross": re.compile("[✗✖✘×❌⨯✕]").search,
+    "cross": re.compile("[\xd7\u2715-\u2718\u274c\u2a2f]").search,
 }
 
 

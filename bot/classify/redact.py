@@ -15,6 +15,7 @@ _QUOTED = r""""[^"\n]+"|'[^'\n]+'"""
 # Each pattern keeps its one group, if it has one, and masks the rest of its match.
 _PATTERNS = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)",
+    r"^(\s*)[A-Za-z0-9+/]{60,}={0,2}$",  # a line from the middle of a key
     r"gh[pousr]_[0-9]+_[\w.-]{20,}|gh[pousr]_[A-Za-z0-9][\w.-]{18,}\w|github_pat_\w{20,}",
     r"\b(?:gl(?:pat|rt|cbt|ptt|dt)-|xox[abeprs]-|xapp-|npm_|pypi-AgE|dckr_pat_|bk[a-z]{2}_|hvs\.)[\w-]{20,}",
     r"\bhf_[A-Za-z0-9]{30,}|\b[sr]k_(?:live|test)_\w{16,}|\bsk-[\w-]{32,}|\bAIza[\w-]{35}|\bya29\.[\w.-]{20,}",
@@ -46,7 +47,7 @@ def redact(text: str) -> str:
     data = url_credentials.sub(lambda match: b"://" + MASK.encode() + b"@", data)
     for pattern in patterns:
         data = pattern.sub(_masked, data)
-    return data.decode(errors="replace")
+    return str(data, errors="replace")
 
 
 def _masked(match: Any) -> bytes:

@@ -12,6 +12,7 @@ from bot.classify.text import bare, pasted, shown
 from bot.model import Verdict
 
 RULE_FILES = Path(__file__).with_name("rules")
+PATH = r"""(?:\b[A-Za-z]:)?[^\s:"'(>]+"""
 PLAIN_WEIGHT = 5  # from here up, a line says what went wrong, and not only that something did
 
 
@@ -38,7 +39,6 @@ class Role(StrEnum):
     CLEAN_UP = "clean-up"
     STEP = "step"
     COMMAND = "command"
-    SCRIPT_END = "script-end"
     STEP_FAILED = "step-failed"
     STEP_PASSED = "step-passed"
     PASSED = "passed"
@@ -56,7 +56,7 @@ class Role(StrEnum):
 
 
 CODE_ROLES = frozenset({Role.FAILURE, Role.LISTED, Role.TALLY, Role.ERROR, Role.SYMPTOM})
-STEP_ROLES = (Role.CLEAN_UP, Role.STEP, Role.COMMAND, Role.SCRIPT_END, Role.STEP_FAILED, Role.STEP_PASSED)
+STEP_ROLES = (Role.CLEAN_UP, Role.STEP, Role.COMMAND, Role.STEP_FAILED, Role.STEP_PASSED)
 CONTEXT_ROLES = frozenset(
     {Role.QUOTE, Role.ASSERTION, Role.STAGED, Role.OUTSIDE, Role.OUTPUT, Role.LOCAL, Role.WARNING}
 )
@@ -114,7 +114,8 @@ def rule_from(entry: dict[str, Any]) -> Rule:
     implied = Verdict.CODE if role in CODE_ROLES else Verdict.INFRASTRUCTURE if role is Role.FAULT else None
     lists = {key: tuple(entry[key]) for key in ("patterns", "examples", "counterexamples")}
     verdict = Verdict(entry["verdict"]) if "verdict" in entry else implied
-    return Rule(**entry | lists | {"role": role, "verdict": verdict})
+    fields: dict[str, Any] = entry | lists | {"role": role, "verdict": verdict}
+    return Rule(**fields)
 
 
 def _expand(pattern: str) -> str:
@@ -122,6 +123,6 @@ def _expand(pattern: str) -> str:
 
     def path(match: re.Match[str]) -> str:
         extension = rf"\.(?:{match[1]})" if match[1] else ""
-        return rf"""(?P<path>(?:\b[A-Za-z]:)?[^\s:"'(>]+{extension})"""
+        return f"(?P<path>{PATH}{extension})"
 
     return re.sub(r"\{path(?::([\w|]+))?\}", path, pattern).replace("{line}", r"(?P<line>\d+)")

@@ -3,17 +3,19 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 
 from bot.classify.matcher import Matcher, Pattern
-from bot.classify.rulebook import Role, Rule
+from bot.classify.rulebook import STEP_ROLES, Role, Rule
 from bot.classify.text import bare, unstamped, without_escapes
 from bot.classify.transcript import LINE_LENGTH, Transcript, blocks
 
-# Lines to confirm: an allowance that ordinary logs never use up, and what each further block adds to it.
-_ALLOWANCE, _ALLOWANCE_PER_BLOCK = 60_000, 250
-# A repository's patterns may be slow, so each has an allowance of its own, in bytes.
-_CUSTOM_ALLOWANCE = 100_000
+# A rule floods a log once it has this many hits. From then on, this many are confirmed at each end of a block.
+_FLOOD = (300, 1)
+_FLOODS = {Role.FAILURE: (1000, 2), Role.LISTED: (1000, 2)} | dict.fromkeys(STEP_ROLES, (1000, 10))
+_CANDIDATES = 10_000  # of one expression, after which it floods the log even if no line is confirmed
+# A repository's patterns may be slow, so each has an allowance: bytes read, times the size of its program.
+_CUSTOM_ALLOWANCE = 20_000_000
 # Bytes kept of each rule's first and last hits.
 _FIRST_HITS, _LAST_HITS, _HIT_OVERHEAD = 250_000, 100_000, 150
 
@@ -40,9 +42,8 @@ class Hit:
         """The pattern's named groups that took part in the match."""
         if self._groups is None:
             found = self.pattern.search(self.words.encode()).groupdict() if "(?P<" in self.pattern.source else {}
-            self._groups = {
-                _name(key): value.decode(errors="ignore") for key, value in found.items() if value is not None
-            }
+            texts = ((_name(key), value.decode(errors="ignore")) for key, value in found.items() if value is not None)
+            self._groups = {name: text for name, text in texts if name not in ("line", "count") or text.isdecimal()}
         return self._groups
 
     @property
@@ -63,12 +64,12 @@ class Scan:
 
 
 def scan(chunks: Iterable[bytes], matchers: Sequence[Matcher], disabled: frozenset[str] = frozenset()) -> Scan:
-    result, shelves, line = Scan(), dict[Rule, _Shelf](), 1
+    result, shelves = Scan(), dict[Rule, _Shelf]()
     finders = [_Finder(matcher, result.capped) for matcher in matchers]
     for block in map(without_escapes, blocks(chunks)):
-        pin = False
+        line, pin = finders[0].line, False
         for finder in finders:
-            for hit in finder.hits(block, line):
+            for hit in finder.hits(block):
                 if (shelf := shelves.get(hit.rule)) is None:
                     shelf = shelves[hit.rule] = _Shelf()
                     pin = pin or hit.rule.verdict is not None
@@ -77,8 +78,7 @@ def scan(chunks: Iterable[bytes], matchers: Sequence[Matcher], disabled: frozens
                     result.capped.add(hit.rule)
         result.transcript.add(line, block, pin)
         result.is_blank = result.is_blank and not block.removeprefix(b"\xef\xbb\xbf").strip()
-        line += block.count(b"\n")
-    result.last_line = line
+    result.last_line = finders[0].line
     kept = (hit for rule, shelf in shelves.items() if rule.id not in disabled for hit in (*shelf.first, *shelf.last))
     result.hits = sorted(kept, key=attrgetter("line"))
     return result
@@ -103,73 +103,72 @@ class _Shelf:
 
 
 class _Finder:
-    """Confirms one matcher's candidates, for as long as its allowances last."""
+    """Confirms one matcher's candidates, block by block."""
 
     def __init__(self, matcher: Matcher, capped: set[Rule]) -> None:
         self._matcher = matcher
         self._capped = capped
-        self._allowance = _ALLOWANCE
-        self._spent = {rule: 0 for rule in matcher.rules if rule.is_custom}
+        self._seen = Counter[int]()
+        self._hits = Counter[Rule]()
+        self._spent = Counter[Rule]() if matcher.rules[0].is_custom else None
+        self.line = 1
 
-    def hits(self, block: bytes, line: int) -> Iterator[Hit]:
+    def hits(self, block: bytes) -> Iterator[Hit]:
         counted = 0
         for start, end, patterns in self._lines(block):
-            line += block.count(b"\n", counted, start)
+            self.line += block.count(b"\n", counted, start)
             counted = start
             text = unstamped(block[start:end])
             words = bare(text).encode()
             matched: dict[Rule, Pattern] = {}
-            for pattern in self._affordable(patterns, len(words)) if self._spent else patterns:
-                if pattern.search(text.encode() if pattern.reads_markup else words):
+            for pattern in patterns if self._spent is None else self._affordable(patterns, self._spent, len(words)):
+                if pattern.occurs_in(text.encode() if pattern.reads_markup else words):
                     rule = pattern.rule
                     if rule not in matched or _precedes(pattern, matched[rule]):
                         matched[rule] = pattern
-            for pattern in matched.values():
-                yield Hit(line, text, pattern)
+            for rule, pattern in matched.items():
+                self._hits[rule] += 1
+                yield Hit(self.line, text, pattern)
+        self.line += block.count(b"\n", counted)
 
     def _lines(self, block: bytes) -> Iterator[tuple[int, int, dict[Pattern, None]]]:
-        """The bounds of each line that holds a literal, and the patterns to try on it. A carriage return ends one too."""
-        start, end, patterns, patterns_of = 0, -1, dict[Pattern, None](), self._matcher.patterns_of
-        for position, literal in self._candidates(block):
-            if position > end or (position > end - 300 and end - start >= LINE_LENGTH and block[end : end + 1] > b"\r"):
+        """The bounds of each candidate line, and the patterns to try on it. A carriage return ends a line too."""
+        start, end, reach, patterns = 0, 0, -1, dict[Pattern, None]()
+        for position, expression in self._candidates(block):
+            if position > reach:
                 if patterns:
                     yield start, end, patterns
                 start = max(position - LINE_LENGTH, 0)
                 start = block.rfind(b"\n", start, position) + 1 or start
                 start = block.rfind(b"\r", start, position) + 1 or start
-                end = min(position + LINE_LENGTH, len(block))
+                end, reach, patterns = position + LINE_LENGTH, position + LINE_LENGTH // 2, {}
                 for mark in b"\n\r":
                     if (found := block.find(mark, position, end)) >= 0:
-                        end = found
-                patterns = {}
-            for pattern in patterns_of[literal]:
+                        end = reach = found
+            for pattern in self._matcher.patterns_of[expression]:
                 patterns[pattern] = None
         if patterns:
             yield start, end, patterns
 
     def _candidates(self, block: bytes) -> list[tuple[int, int]]:
-        """In a flood, only the first and last few of each common literal, so that a rare one is never lost."""
-        found = self._matcher.candidates(block)
-        self._allowance += _ALLOWANCE_PER_BLOCK
-        if len(found) > self._allowance:
-            literals = list(map(itemgetter(1), found))
-            counts = Counter(literals)
-            share = max(self._allowance // (2 * len(counts)), 2)
-            by_literal, found, offset = sorted(found, key=itemgetter(1)), [], 0
-            for literal, count in sorted(counts.items()):
-                group = by_literal[offset : (offset := offset + count)]
-                if count > 2 * share:
-                    group = group[:share] + group[-share:]
-                    self._capped.update(pattern.rule for pattern in self._matcher.patterns_of[literal])
-                found += group
-        self._allowance = max(self._allowance - len(found), 0)
-        found.sort()
-        return found
+        """Of an expression that floods the log, only each block's first and last few. A rare one is never lost."""
+        found = []
+        for expression, ends in self._matcher.candidates(block).items():
+            patterns = self._matcher.patterns_of[expression]
+            limits = [(_FLOODS.get(pattern.rule.role, _FLOOD), self._hits[pattern.rule]) for pattern in patterns]
+            has_room = any(hits < limit for (limit, _), hits in limits)
+            share = max((_CANDIDATES - self._seen[expression]) // 2 * has_room, *(few for (_, few), _ in limits))
+            self._seen[expression] += len(ends)
+            if len(ends) > 2 * share:
+                ends = ends[:share] + ends[-share:]
+                self._capped.update(pattern.rule for pattern in patterns)
+            found += [(end - 1, expression) for end in ends]
+        return sorted(found)
 
-    def _affordable(self, patterns: Iterable[Pattern], cost: int) -> Iterator[Pattern]:
+    def _affordable(self, patterns: Iterable[Pattern], spent: Counter[Rule], length: int) -> Iterator[Pattern]:
         for pattern in patterns:
-            self._spent[pattern.rule] += cost
-            if self._spent[pattern.rule] <= _CUSTOM_ALLOWANCE:
+            spent[pattern.rule] += length * pattern.size
+            if spent[pattern.rule] <= _CUSTOM_ALLOWANCE:
                 yield pattern
             else:
                 self._capped.add(pattern.rule)

@@ -7,11 +7,12 @@ from bot.classify.rulebook import STEP_ROLES, Role
 from bot.classify.scan import Hit, Scan
 
 _HOUSEKEEPING = re.compile(
-    r"(?i)post job|clean|upload|publish.*(?:test|result|cover)|artifact|report|summary|codecov|coveralls|cache|notif|slack"
-    r"|finalize|pre-exit|\b(?:cat|tail|ls|rm|find|kill|stop|down|logs|zip|tar)\b"
+    r"(?i)post job|clean|upload|publish.*(?:test|result|cover)|artifact|report|summary|codecov|coveralls|cache"
+    r"|notif|slack|finalize|pre-exit|\b(?:cat|tail|ls|rm|find|kill|stop|down|logs|zip|tar)\b"
 )
 PIPELINE_END = "End of Pipeline"
 _LONGEST_SCRIPT = 500
+_STEPS_HEARD = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,18 @@ class Step:
 
 
 def failed_steps(scan: Scan, named: str | None = None) -> list[Step]:
-    """The step that failed the job, then those that failed after it. Without markers, the last step or the whole log."""
+    """The step that failed the job, then those that failed after it. Without markers, the last step or the log."""
+    return [_with_script(scan, step) for step in _failed_steps(scan, named)[:_STEPS_HEARD]]
+
+
+def _with_script(scan: Scan, step: Step) -> Step:
+    lines = scan.transcript.lines(step.first, min(step.first + _LONGEST_SCRIPT, step.last))
+    if not next(lines, (0, ""))[1].startswith("##[group]Run "):
+        return step
+    return replace(step, script_last=next((number for number, text in lines if text == "##[endgroup]"), 0))
+
+
+def _failed_steps(scan: Scan, named: str | None) -> list[Step]:
     walk = _Walk()
     markers = [hit for hit in scan.hits if hit.pattern.reads_markup]
     for hit in sorted(markers, key=lambda hit: (hit.line, STEP_ROLES.index(hit.role))):
@@ -57,9 +69,6 @@ class _Walk:
         step = self.current
         if hit.role is Role.COMMAND:
             self._commands.append(hit)
-        elif hit.role is Role.SCRIPT_END:
-            if step.name and not step.script_last and not step.last and hit.line - step.first < _LONGEST_SCRIPT:
-                self.current = replace(step, script_last=hit.line)
         elif hit.role is Role.STEP_FAILED:
             self._fail(hit)
         elif hit.role is Role.CLEAN_UP:
@@ -73,8 +82,7 @@ class _Walk:
                 self.passed_later.add(step.name)
             name = hit.groups.get("name", "")
             is_housekeeping = bool(_HOUSEKEEPING.search(name[:100])) or (step.is_housekeeping and not name)
-            echoes = hit.text.startswith("##[group]")
-            self._begin(Step(hit.line, 0, name, 0 if echoes else hit.line, is_housekeeping))
+            self._begin(Step(hit.line, 0, name, is_housekeeping=is_housekeeping))
 
     def _begin(self, step: Step) -> None:
         self.current = step

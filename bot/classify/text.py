@@ -17,8 +17,14 @@ _STAMP = re.compile(
 )
 # What build tools put before the lines of the programs that they run.
 _RELAY = re.compile(
-    r"\s*(?:(?:##\[error\]|│ |#\d+ \d+\.\d+ |\d+\.\d{3} |\d+>|\d+: (?= *[\[A-Z/])|[\w.-]+[-_]\d+ +\| |[@\w/.-]+:[a-z][\w:-]*: (?=.)(?<!error: )(?<!\d: )"
-    r"|\[(?:INFO|exec|javac?|junit|echo|Test \w+|[a-z]+-[\w-]+)\] )\s*)*"
+    r"""\s*(?:(?:
+        \#\#\[error\] | │[ ]                                          # Actions and Azure; a frame
+      | \#\d+[ ]\d+\.\d+[ ] | \d+\.\d{3}[ ] | [\w.-]+[-_]\d+[ ]+\|[ ]  # BuildKit; Compose
+      | \d+> | \d+:[ ](?=[ ]*[\[A-Z/])                                # MSBuild; CTest
+      | [@\w/-]+:[a-z][\w:-]*:[ ](?=.)(?<!error:[ ])(?<!\d:[ ])       # Turborepo
+      | \[(?:INFO|exec|javac?|junit|echo|Test[ ]\w+|[a-z]+-[\w-]+)\][ ] # Maven, Ant; a parallel branch
+    )\s*)*""",
+    re.VERBOSE,
 )
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]")
 _MARKUP = re.compile(r"^##\[(?:error|warning|group|endgroup|section|command)\]")

@@ -1,4 +1,4 @@
-"""Cuts a stream into blocks of whole lines, and keeps the blocks worth reading again within a fixed amount of memory."""
+"""Cuts a stream into blocks of whole lines, and keeps the blocks worth reading again in bounded memory."""
 
 from bisect import bisect_right
 from collections import deque
@@ -15,16 +15,20 @@ _PINNED_BLOCKS = 64
 
 def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same blocks however the stream was chunked. Only a line longer than a block is cut."""
-    pending = bytearray()
+    pending: list[memoryview] = []
+    size = 0
     for chunk in chunks:
-        for offset in range(0, len(chunk), BLOCK_SIZE):
-            pending += memoryview(chunk)[offset : offset + BLOCK_SIZE]
-            while len(pending) >= BLOCK_SIZE:
-                end = pending.rfind(b"\n", 0, BLOCK_SIZE) + 1
-                yield bytes(memoryview(pending)[: end or BLOCK_SIZE])
-                del pending[: end or BLOCK_SIZE - LINE_LENGTH]  # the overlap keeps a match across the cut
-    if pending:
-        yield bytes(pending)
+        view = memoryview(chunk)
+        while size + len(view) >= BLOCK_SIZE:
+            full, view = b"".join([*pending, view[: BLOCK_SIZE - size]]), view[BLOCK_SIZE - size :]
+            end = full.rfind(b"\n") + 1
+            yield full[: end or BLOCK_SIZE]
+            pending = [memoryview(full[end or -LINE_LENGTH :])]  # the overlap keeps a match across a cut
+            size = len(pending[0])
+        pending.append(view)
+        size += len(view)
+    if size:
+        yield b"".join(pending)
 
 
 class Transcript:

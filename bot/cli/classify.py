@@ -1,8 +1,10 @@
 """`ci-triage classify`."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import chain
 from typing import Any, BinaryIO
@@ -19,6 +21,7 @@ from bot.render.terminal import Classified, printable, render
 
 MAX_DOCUMENT_BYTES = 5 * 2**20
 _FILES_FOR_PROGRESS = 10
+_RAW_LOG = re.compile(rb"(?:\xef\xbb\xbf)?(?:\d{4}-\d\d-\d\dT[\d:.]+Z |travis_fold:|Started by )")
 
 
 @click.command("classify")
@@ -38,7 +41,7 @@ def command(paths: tuple[str, ...], as_json: bool, explains: bool, config: Binar
     problems = [f"{path}: the folder holds no files" for path in found if not found[path]]
     results: list[Classified] = []
     is_quiet = len(files) < _FILES_FOR_PROGRESS or not sys.stderr.isatty() or (as_json and sys.stdout.isatty())
-    with click.progressbar(files, label="Classifying", file=sys.stderr, hidden=is_quiet, show_pos=True) as progress:
+    with nullcontext(files) if is_quiet else click.progressbar(files, file=sys.stderr, show_pos=True) as progress:
         for file in progress:
             for result in _classify_file(file, choices, explains, problems):
                 if as_json:
@@ -70,7 +73,8 @@ def _classify_log(
     while size <= MAX_DOCUMENT_BYTES and (chunk := next(chunks, None)) is not None:
         head.append(chunk)
         size += len(chunk)
-    if size <= MAX_DOCUMENT_BYTES and (results := read_document(b"".join(head).decode(errors="replace"))):
+    may_be_document = size <= MAX_DOCUMENT_BYTES and head and not _RAW_LOG.match(head[0])
+    if may_be_document and (results := read_document(b"".join(head).decode(errors="replace"))):
         yield from (Classified(file, result.job.name, result.diagnosis) for result in results if result.diagnosis)
         return
     reasoning = reason(chain(head, chunks), Clues(), choices)

@@ -24,7 +24,7 @@ def read_choices(config: BinaryIO | None) -> RuleChoices:
     try:
         return parse_config(config.read(MAX_BYTES + 1)).rule_choices
     except ConfigError as error:
-        lines = [f"{config.name} is not valid:", *str(error).split("\n")]
+        lines = ["The config is not valid:", *str(error).split("\n")]
         raise click.ClickException("\n".join(map(printable, lines))) from None
 
 

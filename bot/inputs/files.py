@@ -1,6 +1,7 @@
 """Opens saved logs: plain, UTF-16, gzipped, in the zip that Actions offers, or as `gh run view --log` prints them."""
 
 import codecs
+import io
 import re
 import sys
 import zlib
@@ -47,8 +48,8 @@ def saved_logs(path: str | Path) -> Iterator[SavedLog]:
     `-` is standard input. Both the jobs and their chunks can raise UnreadableError.
     """
     with _explained(), ExitStack() as stack:
-        stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-        signature = stream.peek(4)[:4]  # type: ignore[union-attr]
+        stream = io.BufferedReader(sys.stdin.buffer) if path == "-" else stack.enter_context(Path(path).open("rb"))  # type: ignore[type-var]
+        signature = stream.peek(4)[:4]
         if signature in (b"PK\x03\x04", b"PK\x05\x06"):
             yield from _zipped_logs(stream, stack)
         elif signature.startswith(b"\x1f\x8b"):

@@ -1,0 +1,164 @@
+import gzip
+import io
+import json
+import zipfile
+
+import pytest
+from click.testing import CliRunner
+
+from bot.cli import main
+
+LOG = "".join(
+    f"2026-01-02T03:04:05.1234567Z {line}\n"
+    for line in [
+        "Runner name: 'elm'",
+        "##[group]Run make",
+        "##[endgroup]",
+        "curl: (6) Could not resolve host: chat.example.com",
+        "src/gear.c:41:7: error: «teeth» undeclared",
+        "##[error]Process completed with exit code 2.",
+    ]
+)
+DISK_FULL = "Running on {0} in /srv/ws\ncp: error writing '{0}.o': No space left on device\n"
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def as_gh_prints(job, log):
+    return "".join(f"{job}\tRun make\t{line}\n" for line in log.splitlines())
+
+
+def run(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["classify", *map(str, arguments)], input=stdin, catch_exceptions=False)
+
+
+def results(*arguments, stdin=None):
+    done = run("--json", *arguments, stdin=stdin)
+    assert done.exit_code == 0, done.output
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="build.log"):
+        (path := tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def test_json_has_the_documented_keys(save):
+    [result] = results(path := save(LOG))
+    assert result.pop("excerpt")[0] == {"line": 5, "text": "src/gear.c:41:7: error: «teeth» undeclared"}
+    assert len(result.pop("signature")) == 16
+    assert result == {
+        "source": str(path),
+        "job": None,
+        "verdict": "code",
+        "category": "compile",
+        "rule": "c-compile",
+        "summary": "Compile error",
+        "host": "elm",
+        "line": 5,
+        "location": {"path": "src/gear.c", "line": 41},
+        "tests": [],
+        "suspects": [],
+    }
+
+
+SAVED = {
+    "crlf": LOG.replace("\n", "\r\n").encode(),
+    "bom": LOG.encode("utf-8-sig"),
+    "colour": LOG.replace("error:", "\x1b[1;31merror:\x1b[0m").encode(),
+    "stray bytes": LOG.encode().replace(b"Z src", b"Z \xff\xfesrc").replace(b"2026", b"\x002026", 1),
+    "utf-16": LOG.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + LOG).encode("utf-16-be"),
+    "gzip": gzip.compress(LOG.encode()),
+    "gzipped utf-16": gzip.compress(LOG.encode("utf-16")),
+    "actions zip": zipped({"0_build.txt": LOG, "build/1_Set up job.txt": "x", "build/system.txt": "x"}),
+    "zip of steps": zipped({"build/10_make.txt": LOG.partition("\n")[2], "build/2_Set up.txt": LOG.partition("\n")[0]}),
+    "gh": as_gh_prints("build", "\ufeff" + LOG).encode(),
+    "gh in powershell": as_gh_prints("build", LOG).replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_one_log_gives_one_result_however_it_was_saved(save, form):
+    [clean], [saved], [piped] = results(save(LOG)), results(save(SAVED[form])), results("-", stdin=SAVED[form])
+    assert saved | {"job": None} == clean
+    assert piped | {"source": clean["source"]} == saved
+
+
+def test_a_file_of_several_jobs_gives_a_result_for_each(save):
+    other = "2026-01-02T03:04:05.1234567Z tar: No space left on device\n"
+    printed = results(save(as_gh_prints("build (a)", LOG) + as_gh_prints("pack", other)))
+    archived = results(save(zipped({"0_build (a).txt": LOG, "1_pack.txt": other})))
+    assert [(r["job"], r["category"], r["line"]) for r in printed] == [("build (a)", "compile", 5), ("pack", "disk", 7)]
+    assert [(r["job"], r["category"], r["line"]) for r in archived] == [
+        ("build (a)", "compile", 5),
+        ("pack", "disk", 1),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "No such file"),
+        (bytes(range(256)) * 9, "binary file"),
+        (gzip.compress(LOG.encode())[:-20], "damaged archive"),
+        (zipped({"a.txt": LOG})[:-30], "damaged archive"),
+        (zipped({}), "holds 0 files"),
+    ],
+    ids=["missing", "binary", "cut gzip", "cut zip", "empty zip"],
+)
+def test_a_bad_file_is_named_and_does_not_stop_the_others(save, tmp_path, content, message):
+    done = run("--json", tmp_path / "bad" if content is None else save(content, "bad"), save(LOG))
+    assert done.exit_code == 1
+    assert json.loads(done.stdout)["verdict"] == "code"
+    assert "bad: " in done.stderr
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("pack", [lambda text: gzip.compress(text.encode()), lambda text: zipped({"a.txt": text})])
+def test_an_archive_is_refused_past_its_limit(save, monkeypatch, pack):
+    monkeypatch.setattr("bot.inputs.files.MAX_UNPACKED_BYTES", 1000)
+    done = run(save(pack(LOG * 10)))
+    assert done.exit_code == 1
+    assert "unpacks to more than the limit" in done.stderr
+
+
+def test_a_blank_file_is_no_log(save):
+    assert [(r["verdict"], r["category"]) for r in results(save(""))] == [("unknown", "no-log")]
+
+
+def test_a_folder_is_shown_by_cause_with_code_first(save, tmp_path):
+    save(DISK_FULL.format("elm"), "a.log"), save(DISK_FULL.format("oak"), "b\x1b[2J.log"), save(LOG, "c.log")
+    save(b"\0" * 99, ".hidden")
+    done = run(tmp_path)
+    headings = [line for line in done.stdout.splitlines() if line[:1].strip()]
+    assert headings == [
+        "CODE  Compile error at src/gear.c:41 on elm",
+        "INFRASTRUCTURE  Disk full on elm, oak: 2 jobs",
+        "3 jobs: 1 code failure, 2 infrastructure faults",
+    ]
+    assert "  > 5 | src/gear.c:41:7" in done.stdout
+    assert "b [2J.log" in done.stdout
+
+
+def test_explain_shows_what_won_and_what_was_set_aside(save):
+    output = run("--explain", save(LOG)).stdout
+    assert "Read: lines 2 to 6 (make)" in output
+    assert "Won: rule c-compile" in output
+    assert "line 4, rule dns: does not account for every failure" in output
+
+
+def test_a_config_adds_rules(save):
+    config = save(
+        "rules: [{id: rig, pattern: rig offline, verdict: infrastructure, category: hardware, summary: Rig}]", "c.yml"
+    )
+    assert results("--config", config, save("rig offline"))[0]["rule"] == "rig"
