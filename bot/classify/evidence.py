@@ -60,7 +60,11 @@ class Evidence:
         return len(self._substance) - bisect_right(self._substance, hit.line)
 
     def lines(self, first: int, last: int) -> list[tuple[int, str]]:
-        return list(self.scan.transcript.lines(max(first, self.step.first), min(last, self.step.last)))
+        return list(
+            self.scan.transcript.lines(
+                max(first, self.step.first, self.step.script_last + 1), min(last, self.step.last)
+            )
+        )
 
     @cached_property
     def _substance(self) -> list[int]:

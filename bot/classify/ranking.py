@@ -5,6 +5,7 @@ The score is linear in a line's features. benchmarks/classifier_training.py fits
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import islice
@@ -17,6 +18,7 @@ from bot.classify.text import bare
 
 WEIGHTS_FILE = Path(__file__).with_name("ranking.json")
 _TAIL = 120
+_READ = 240  # characters of a line
 _CUES = {
     "error": "error err fatal panic exception critical severe",
     "errors": "errors failures problems issues violations offenses",
@@ -63,58 +65,65 @@ def score(features: list[str], weights: Mapping[str, float]) -> float:
 
 
 def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int, str, list[str]]]:
-    step = evidence.step
-    tail = evidence.scan.transcript.lines(max(step.first, step.script_last + 1), step.last, backwards=True)
-    texts = dict(islice(tail, _TAIL))
-    roles: dict[int, set[str]] = {}
-    hits = evidence.having(Role.ERROR, Role.SYMPTOM, Role.FAULT, Role.WRAPPER, Role.FETCH, Role.TALLY, Role.KILL)
-    hints = evidence.having(Role.HINT)
-    for hit in [
-        *hits[:10],
-        *hits[-30:],
-        *hints[:5],
-        *hints[-15:],
-        *evidence.having(Role.STEP_FAILED),
-        *filter(None, [favourite]),
-    ]:
-        texts[hit.line] = hit.text
-        role = "marker" if hit.role is Role.STEP_FAILED and not hit.text.startswith("##[error]") else hit.role.value
-        roles.setdefault(hit.line, set()).add("marker" if "completed with exit code" in hit.text else role)
-    wrappers = (line for line in sorted(roles) if roles[line] & {"wrapper", "marker"})
-    first_wrapper = next(wrappers, step.last)
+    """The number, text and features of each line worth ranking."""
+    texts, roles = _lines(evidence, favourite)
+    numbers, last = sorted(texts), evidence.step.last
+    own = {number: _features(bare(texts[number])[:_READ]) for number in numbers}
+    first_wrapper = min((line for line in roles if roles[line] & {"wrapper", "marker"}), default=last)
+    before_wrapper = bisect_left(numbers, first_wrapper)
     went_on = max((hit.line for hit in evidence.having(Role.RECOVERY)), default=0)
-    numbers, seen, alarms, previous = sorted(texts), set[str](), 0, list[str]()
-    before_wrapper = sum(number < first_wrapper for number in numbers)
+    seen, alarms = set[tuple[str, ...]](), 0
     for index, number in enumerate(numbers):
-        words = bare(texts[number])[:240]
-        found = _WORD.findall(words)
-        cues = {_CUE_OF[word] for word in map(str.lower, found) if word in _CUE_OF}
-        if "negation" in cues and _COULD_NOT.search(words):
-            cues.add("inability")
-        features = [*cues, *(name for name, test in _SHAPES.items() if test(words))]
-        is_alarm = bool(cues & _ALARMS) and not {"stack-frame", "zero-count"}.intersection(features)
-        gist = " ".join(found[:6])
+        features, gist = own[number]
+        above, below = (own.get(number + offset, ((), ()))[0] for offset in (-1, 1))
         flags = {
             "favourite": favourite and number == favourite.line,
-            "first-alarm": is_alarm and not alarms,
-            "late-alarm": is_alarm and alarms >= 3,
-            "after-alarm": "alarm" in previous,
-            "alarm": is_alarm,
+            "first-alarm": "alarm" in features and not alarms,
+            "late-alarm": "alarm" in features and alarms >= 3,
+            "after-alarm": "alarm" in above,
+            "after-heading": "heading" in above,
+            "above-trace": "stack-frame" in below and "stack-frame" not in features,
             "repeated": gist in seen,
-            "wordless": len(found) < 2,
-            "long": len(words) == 240,
-            "indented": texts[number][0].isspace(),
+            "indented": texts[number][:1].isspace(),
             "before-recovery": number <= went_on,
             "after-wrapper": number > first_wrapper,
             "just-before-wrapper": 0 < before_wrapper - index <= 3,
-        }
-        features += [name for name, holds in flags.items() if holds]
-        features += [f"role-{role}" for role in roles.get(number, ())]
-        features.append(f"from-end-{min((len(numbers) - index).bit_length(), 7)}")
-        features.append(f"lines-to-end-{min(len(str(step.last - number)), 4)}")
+            f"from-end-{min((len(numbers) - index).bit_length(), 7)}": True,
+            f"lines-to-end-{min(len(str(last - number)), 4)}": True,
+        } | {f"role-{role}": True for role in roles.get(number, ())}
         seen.add(gist)
-        alarms, previous = alarms + is_alarm, features
-        yield number, texts[number], features
+        alarms += "alarm" in features
+        yield number, texts[number], [*features, *(name for name, holds in flags.items() if holds)]
+
+
+def _lines(evidence: Evidence, favourite: Hit | None) -> tuple[dict[int, str], dict[int, set[str]]]:
+    """The step's last lines and some of its hits, and the roles of those."""
+    step = evidence.step
+    tail = evidence.scan.transcript.lines(max(step.first, step.script_last + 1), step.last, backwards=True)
+    texts, roles = dict(islice(tail, _TAIL)), dict[int, set[str]]()
+    hits = evidence.having(Role.ERROR, Role.SYMPTOM, Role.FAULT, Role.WRAPPER, Role.FETCH, Role.TALLY, Role.KILL)
+    hints, marks = evidence.having(Role.HINT), evidence.having(Role.STEP_FAILED)
+    for hit in [*hits[:10], *hits[-30:], *hints[:5], *hints[-15:], *marks[-30:], *filter(None, [favourite])]:
+        texts[hit.line] = hit.text
+        is_marker = hit.role is Role.STEP_FAILED and (not hit.text.startswith("##[error]") or "exit" in hit.text)
+        roles.setdefault(hit.line, set()).add("marker" if is_marker else hit.role.value)
+    return texts, roles
+
+
+def _features(text: str) -> tuple[list[str], tuple[str, ...]]:
+    """What a line's own text shows, and its first words. A word in a path says nothing."""
+    words = _WORD.findall(" ".join(part for part in text.split() if "/" not in part))
+    features = {_CUE_OF[word] for word in map(str.lower, words) if word in _CUE_OF}
+    features.update(name for name, test in _SHAPES.items() if test(text))
+    flags = {
+        "inability": "negation" in features and _COULD_NOT.search(text),
+        "heading": text.endswith(":"),
+        "wordless": len(words) < 2,
+        "long": len(text) == _READ,
+    }
+    features.update(name for name, holds in flags.items() if holds)
+    is_alarm = features & _ALARMS and not features & {"stack-frame", "zero-count"}
+    return sorted(features) + ["alarm"] * bool(is_alarm), tuple(words[:6])
 
 
 @cache

@@ -20,6 +20,7 @@ _RELAY = re.compile(
     r"""\s*(?:(?:
         \#\#\[error\] | │[ ]                                          # Actions and Azure; a frame
       | \#\d+[ ]\d+\.\d+[ ] | \d+\.\d{3}[ ] | [\w.-]+[-_]\d+[ ]+\|[ ]  # BuildKit; Compose
+      | \d+[ ](?=\[[A-Z]+\][ ])                                       # Maven with its timer
       | \d+> | \d+:[ ](?=[ ]*[\[A-Z/])                                # MSBuild; CTest
       | [@\w/-]+:[a-z][\w:-]*:[ ](?=.)(?<!error:[ ])(?<!\d:[ ])       # Turborepo
       | \[(?:INFO|exec|javac?|junit|echo|Test[ ]\w+|[a-z]+-[\w-]+)\][ ] # Maven, Ant; a parallel branch

@@ -48,7 +48,7 @@ def saved_logs(path: str | Path) -> Iterator[SavedLog]:
     `-` is standard input. Both the jobs and their chunks can raise UnreadableError.
     """
     with _explained(), ExitStack() as stack:
-        stream = io.BufferedReader(sys.stdin.buffer) if path == "-" else stack.enter_context(Path(path).open("rb"))  # type: ignore[type-var]
+        stream = io.BufferedReader(sys.stdin.buffer) if path == "-" else stack.enter_context(Path(path).open("rb"))  # type: ignore[arg-type]
         signature = stream.peek(4)[:4]
         if signature in (b"PK\x03\x04", b"PK\x05\x06"):
             yield from _zipped_logs(stream, stack)
