@@ -84,7 +84,7 @@ async def through_faults(database, count, seed, kills, expected):
             await server.kill()
             await server.start()
         with suppress(TimeoutError):
-            async with asyncio.timeout(600):
+            async with asyncio.timeout(30 + count / 2):
                 while [ending(pull) for pull in pulls] != expected:
                     await asyncio.sleep(1)
         await server.drained()  # anything done twice would be done by now

@@ -13,6 +13,7 @@ from bot.ci.reports import Reports, conclusion_reason
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
 from bot.model import Clues, Diagnosis, Job, Reach, State, Verdict
+from bot.triage.history.machines import lasting
 
 UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
 OVERTAKEN = ("already running", "current attempt")  # refusals that mean that a rerun has started
@@ -159,10 +160,7 @@ def _latest_attempts(jobs: list[Job]) -> list[Job]:
 
 def _details(job: Json) -> Details:
     stopped = (step["name"] for step in job.get("steps") or () if state_of(step) is State.FAILED)
-    runner = job.get("runner_name")
-    # Hosted runners serve one job each, so their names tell nothing.
-    is_hosted = not runner or runner.startswith(("GitHub Actions ", "Hosted Agent"))
-    return Details(next(stopped, None), None if is_hosted else runner)
+    return Details(next(stopped, None), lasting(job.get("runner_name")))
 
 
 def _run_failure(run: Json) -> Diagnosis:

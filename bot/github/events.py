@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
 from bot.github import payloads
 from bot.github.payloads import Comment, Json
 from bot.model import Pass, Pull, Repository, State, brief, sharpened
@@ -70,6 +72,7 @@ class Removed:
 
 
 Event = CommitChanged | JobPassed | PullChanged | CommentChanged | Removed
+WELL_TYPED = TypeAdapter[Event | None](Event | None, config=ConfigDict(revalidate_instances="always", strict=True))
 
 
 class MalformedEvent(ValueError):
@@ -82,7 +85,9 @@ def is_read(name: str, action: object) -> bool:
 
 def parse_event(name: str, data: Json) -> Event | None:
     try:
-        return PARSERS[name](data) if is_read(name, data.get("action")) else None
+        return WELL_TYPED.validate_python(PARSERS[name](data)) if is_read(name, data.get("action")) else None
+    except ValidationError:
+        raise MalformedEvent("not a payload of this event: a value has the wrong type") from None
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise MalformedEvent(f"not a payload of this event: {type(error).__name__} {error}") from None
 

@@ -31,7 +31,7 @@ async def serve(settings: Settings) -> None:
 
 async def _start(settings: Settings, stack: AsyncExitStack) -> int:
     try:
-        _, port = await stack.enter_async_context(running_app(settings))
+        running = await stack.enter_async_context(running_app(settings))
     except DatabaseUrlError as error:
         raise SettingsError(str(error)) from None
     except sa.exc.DBAPIError as error:
@@ -44,4 +44,4 @@ async def _start(settings: Settings, stack: AsyncExitStack) -> int:
         if error.filename:
             raise SettingsError(f"{error.filename}: {error.strerror}") from None
         raise SettingsError(f"HOST and PORT: can't listen on {settings.host}:{settings.port}: {error}") from None
-    return port
+    return running.port

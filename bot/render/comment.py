@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textwrap import dedent
 from urllib.parse import quote
 
-from bot.model import Cause, Diagnosis, Job, Line, Location, Name, Report, Section, Sentence, Verdict
+from bot.model import QUEUE_EVENT, Cause, Diagnosis, Job, Line, Location, Name, Report, Section, Sentence, Verdict
 from bot.render import inert
 from bot.render.advice import headline, next_step
 from bot.triage.words import count, listed
@@ -19,12 +19,12 @@ INLINE_JOBS = 3
 FAULT_LINES = 2  # the author has nothing to fix in them
 OUTSIDE_REPOSITORY = re.compile(r"^([/~<]|\w:)|(^|/)(\.\.|node_modules|site-packages)/")
 TITLES = {
-    Section.CODE: "**Code failures** (a retest will not help)",
-    Section.UNKNOWN: "**Unknown failures** (the evidence does not tell, so they may be this change's)",
-    Section.BASE: "**Already failing on {base}** (so these jobs say nothing about this change)",
-    Section.INFRASTRUCTURE: "**Infrastructure faults** (a retest may help)",
-    Section.CANCELLED: "**Cancelled** (not failures)",
-    Section.RERUNNING: "**Being rerun** (with why they failed before)",
+    Section.CODE: ("Code failures", "a retest will not help"),
+    Section.UNKNOWN: ("Unknown failures", "the evidence does not tell, so they may be this change's"),
+    Section.BASE: ("Already failing on {base}", "so these jobs say nothing about this change"),
+    Section.INFRASTRUCTURE: ("Infrastructure faults", "a retest may help"),
+    Section.CANCELLED: ("Cancelled", "not failures"),
+    Section.RERUNNING: ("Being rerun", "with why they failed before"),
 }
 
 
@@ -84,7 +84,9 @@ class _Writer:
     def _section(self, section: Section, causes: list[Cause]) -> Iterator[str]:
         if not causes:
             return
-        yield TITLES[section].format(base=inert.code(self._report.pull.base))
+        title, hint = TITLES[section]
+        is_contradicted = any(cause.flaky or cause.held for cause in causes)  # by a note from history
+        yield f"**{title.format(base=inert.code(self._report.pull.base))}**" + f" ({hint})" * (not is_contradicted)
         shown, dropped = causes[: self._detail.causes], causes[self._detail.causes :]
         is_list = section in (Section.CANCELLED, Section.RERUNNING)
         fold = len(shown) if is_list or len(shown) <= OPEN_CAUSES + 1 else OPEN_CAUSES
@@ -145,7 +147,7 @@ class _Writer:
         if self._namesakes[job.name] > 1 and job.workflow:
             name = f"{job.workflow} / {name}"
         if self._workflow_namesakes[job.workflow, job.name] > 1 and job.event:
-            name = f"{name} ({job.event})"
+            name = f"{name} ({'merge queue' if job.event == QUEUE_EVENT else job.event})"
         remark = f" ({inert.code(job.remark, 200)})" if job.remark else ""
         return self._part(Name(name, job.url)) + remark
 

@@ -8,13 +8,13 @@ import sqlalchemy as sa
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
 from bot.model import Job, Result, sharpened
+from bot.server.followup import Followup
 from bot.server.memory import News, remember
 from bot.server.outages import watch_marks
 from bot.server.services import Services
-from bot.server.tasks import Followup, Task
-from bot.store import branches, failures
+from bot.store import branches, failures, tasks
 from bot.store.branches import BranchCommit
-from bot.store.queue import Mark
+from bot.store.tasks import Mark, Task
 from bot.triage.consequences import mark_consequences
 from bot.triage.history import base
 from bot.triage.history.records import Origin
@@ -34,8 +34,8 @@ async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: 
         marks = news_marks(connection, services, repository_id, branch, news)
         if news.failed:  # their passes were not read, if the branch then seemed green
             later = branches.after(connection, repository_id, branch, news.failed[0].position, LATER_COMMITS)
-            marks += [Mark(Task.base(repository_id, each.sha, branch).key) for each in later]
-        services.queue.mark(connection, marks)
+            marks += [Mark(Task.base(repository_id, each.sha, branch)) for each in later]
+        tasks.mark(connection, marks)
 
     await services.database.run(record)
     return Followup.at(reading.retry_at)
@@ -59,7 +59,7 @@ def news_marks(
     connection: sa.Connection, services: Services, repository_id: int, branch: str, news: News, besides: int = 0
 ) -> list[Mark]:
     affected = affected_pulls(connection, repository_id, branch, news, datetime.now(UTC)) - {besides}
-    marks = [Mark(Task.pull(repository_id, number).key, services.settings.settle_seconds) for number in affected]
+    marks = [Mark(Task.pull(repository_id, number), services.settings.settle_seconds) for number in affected]
     return marks + watch_marks(services, repository_id, news.faults)
 
 

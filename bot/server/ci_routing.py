@@ -8,14 +8,14 @@ from functools import cache, cached_property
 import sqlalchemy as sa
 
 from bot.ci.actions import Actions
+from bot.ci.formats.contexts import split_event
 from bot.github.events import CommitChanged, JobPassed
 from bot.github.payloads import queued_pull
 from bot.model import Pass, Repository, State, brief, sharpened
-from bot.server.tasks import Task
 from bot.settings import Settings
 from bot.store import branches, failures, passes, pulls
 from bot.store.branches import BranchCommit
-from bot.store.queue import Mark
+from bot.store.tasks import Mark, Task
 from bot.triage.history.machines import lasting
 
 RED_FOR = timedelta(days=35)  # after which a job that never ran again stops costing calls
@@ -40,12 +40,12 @@ class _Router:
     def passes(self, new: list[Pass]) -> Iterator[Mark]:
         if not new:
             return
-        kept = (each if lasting(each.host) == each.host else replace(each, host=None) for each in new)
-        passes.add(self._connection, self._repository.id, kept)
+        new = [_as_its_failures_are_named(each) for each in new]
+        passes.add(self._connection, self._repository.id, new)
         for record in pulls.awaiting(self._connection, self._repository.id):
             awaited = {(known, name) for workflow, name in record.awaited or () for known in (workflow, None)}
             if any((each.workflow, each.name) in awaited and each.sha != record.sha for each in new):
-                yield Mark(Task.pull(self._repository.id, record.number).key, self._settings.settle_seconds)
+                yield Mark(Task.pull(self._repository.id, record.number), self._settings.settle_seconds)
 
     def changes(self, deliveries: list[tuple[str, CommitChanged]]) -> Iterator[Mark]:
         if not deliveries:
@@ -58,16 +58,16 @@ class _Router:
             delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
             numbers = [record.number for record in heads.get(event.sha, ()) if failed or record.tracked]
             numbers += [place.queued for place in own if place.queued and self._changes_queue(event, place)]
-            yield from (Mark(Task.pull(repository.id, number).key, delay, delivery) for number in numbers)
+            yield from (Mark(Task.pull(repository.id, number), delay, delivery) for number in numbers)
             for place in own:
                 if not place.queued and self._changes_base(event, place):
                     wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)
-                    yield Mark(Task.base(repository.id, event.sha, place.branch).key, wait, delivery)
+                    yield Mark(Task.base(repository.id, event.sha, place.branch), wait, delivery)
             is_placed = event.sha in heads or any(
                 each.queued or each.branch == repository.default_branch for each in own
             )
             if failed and not is_placed:
-                yield Mark(Task.commit(repository.id, event.sha, event.branch).key, delay, delivery)
+                yield Mark(Task.commit(repository.id, event.sha, event.branch), delay, delivery)
 
     def _places(self, events: list[CommitChanged]) -> dict[str, dict[str, BranchCommit]]:
         """The repository's own branches that each commit is known to be on, now that these events have come."""
@@ -100,3 +100,8 @@ class _Router:
     def _red(self) -> set[tuple[str, str]]:
         found = failures.red_workflows(self._connection, self._repository.id, self._now - RED_FOR)
         return {(branch, workflow if system == Actions.name else "") for branch, system, workflow in found}
+
+
+def _as_its_failures_are_named(passed: Pass) -> Pass:
+    name, host = passed.name if passed.workflow else split_event(passed.name)[0], lasting(passed.host)
+    return passed if (name, host) == (passed.name, passed.host) else replace(passed, name=name, host=host)

@@ -9,8 +9,8 @@ from bot.github.app import App, Delivery
 from bot.github.errors import Rejected, Unreachable
 from bot.github.events import is_read
 from bot.metrics import REDELIVERIES
+from bot.server.followup import Followup
 from bot.server.services import Services
-from bot.server.tasks import Followup
 from bot.store import checkpoints
 
 CHECKPOINT = "deliveries"

@@ -68,7 +68,8 @@ class Diagnoser:
             await asyncio.wait(reads.values(), timeout=PATIENCE_SECONDS)
         known |= {job_id: read.result() for job_id, read in reads.items() if read.done()}
         retries = {job_id: each.retry_at for job_id, each in known.items() if each.retry_at}
-        attempts = Counter(each.job_key for each in stored)
+        # One attempt is stored under two ids if its CI server was down at first.
+        attempts = Counter(key for key, _ in {(each.job_key, each.finished or each.job_id) for each in stored})
         return Reading(
             results=[Result(job, known[job.id].diagnosis if job.id in known else None) for job in jobs],
             earlier={each.job_key: EarlierFailure(each.diagnosis, attempts[each.job_key]) for each in stored},

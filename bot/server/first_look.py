@@ -16,7 +16,7 @@ from bot.github.errors import RateLimited, Unreachable
 from bot.model import Job, Result, State
 from bot.server.bases import base_jobs, news_marks, remember_base
 from bot.server.services import Services
-from bot.store import failures
+from bot.store import failures, tasks
 from bot.triage.history import base
 from bot.triage.history.records import Failure, Identity, Memory, identity
 
@@ -100,7 +100,7 @@ class FirstLook:
         def record(connection: sa.Connection) -> None:
             news = remember_base(connection, repository_id, sha, branch, results, datetime.now(UTC))
             waiting = commit.pull.number if commit.pull else 0
-            services.queue.mark(connection, news_marks(connection, services, repository_id, branch, news, waiting))
+            tasks.mark(connection, news_marks(connection, services, repository_id, branch, news, waiting))
 
         if results:
             await services.database.run(record)

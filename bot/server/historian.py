@@ -15,7 +15,7 @@ from bot.server.first_look import FirstLook
 from bot.server.memory import note_standings, recall, remember
 from bot.server.outages import watch_marks
 from bot.server.services import Services
-from bot.store import branches, pulls
+from bot.store import branches, pulls, tasks
 from bot.store.pulls import PullRecord
 from bot.triage.consequences import mark_consequences
 from bot.triage.history.flaky import precedents
@@ -66,7 +66,7 @@ class Historian:
             outages = {s for each in account.judgements for s in note_standings(connection, key, each, situation, plan)}
             awaited = sorted(job[1:] for each in account.judgements for job in each.awaited)
             pulls.update(connection, key, awaited=awaited or None, queue_sha=account.queue and account.queue.sha)
-            self._services.queue.mark(connection, watch_marks(self._services, key[0], outages))
+            tasks.mark(connection, watch_marks(self._services, key[0], outages))
 
         await self._services.database.run(keep)
 
@@ -95,7 +95,7 @@ class Historian:
     def _remember(self, connection: sa.Connection, repository_id: int, origin: Origin, results: list[Result]) -> None:
         """In a transaction of its own, so that of two reconciles at once, one sees the other's failures."""
         news = remember(connection, repository_id, origin, results, datetime.now(UTC))
-        self._services.queue.mark(connection, watch_marks(self._services, repository_id, news.faults))
+        tasks.mark(connection, watch_marks(self._services, repository_id, news.faults))
 
     async def _recall(self, commit: Commit, pull: Pull, origin: Origin, results: list[Result]) -> Memory:
         repository_id, now = commit.api.repository.id, datetime.now(UTC)

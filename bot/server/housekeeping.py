@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from bot.server.followup import Followup
 from bot.server.services import Services
-from bot.server.tasks import Followup
 from bot.store import checkpoints, repositories
 
 INTERVAL_SECONDS = 120

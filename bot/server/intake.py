@@ -10,7 +10,7 @@ from bot.github.events import CommentChanged, Event, PullChanged, Removed
 from bot.render.comment import MARKER
 from bot.server.routing import Delivered, route
 from bot.server.services import Services
-from bot.store import repositories
+from bot.store import repositories, tasks
 from bot.triage.commands import retest_scopes
 
 MAX_BATCH = 500
@@ -75,4 +75,4 @@ class Intake:
     def _store(self, connection: sa.Connection, batch: Sequence[Delivered]) -> None:
         events = [each.event for each in batch if not isinstance(each.event, Removed)]
         repositories.save(connection, {event.repository.id: event.repository for event in events}.values())
-        self._services.queue.mark(connection, route(connection, batch, self._services.settings))
+        tasks.mark(connection, route(connection, batch, self._services.settings))

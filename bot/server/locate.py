@@ -8,11 +8,11 @@ from bot.github import payloads
 from bot.github.payloads import Json
 from bot.github.repository import PAGE, RepositoryAPI, unless_missing
 from bot.model import Repository, sharpened
+from bot.server.followup import Followup
 from bot.server.services import Services
-from bot.server.tasks import Followup, Task
-from bot.store import branches, pulls
+from bot.store import branches, pulls, tasks
 from bot.store.branches import BranchCommit
-from bot.store.queue import Mark
+from bot.store.tasks import Mark, Task
 
 
 async def locate(services: Services, repository: Repository, sha: str, branch: str | None) -> Followup:
@@ -33,9 +33,9 @@ async def locate(services: Services, repository: Repository, sha: str, branch: s
         branches.note(connection, repository.id, places)
         queued = [place.queued for place in places if place.queued]
         bases = [place.branch for place in places if pulls.is_base(connection, repository, place.branch)]
-        tasks = [Task.pull(repository.id, number) for number in numbers + queued]
-        tasks += [Task.base(repository.id, sha, name) for name in bases]
-        services.queue.mark(connection, [Mark(task.key) for task in tasks])
+        due = [Task.pull(repository.id, number) for number in numbers + queued]
+        due += [Task.base(repository.id, sha, name) for name in bases]
+        tasks.mark(connection, map(Mark, due))
 
     await services.database.run(hand_over)
     return Followup()

@@ -1,6 +1,6 @@
 """Watches one fault for an outage, from the history alone: pull requests are woken only when there is news for them.
 
-The queue runs one task of a key at a time across all replicas, so no two probes can be chosen at once.
+A task runs once at a time across all replicas, so no two probes can be chosen at once.
 """
 
 from collections.abc import Iterable
@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from bot.server.followup import Followup
 from bot.server.services import Services
-from bot.server.tasks import Followup, Kind, Task
-from bot.store import failures
-from bot.store.queue import Mark
+from bot.store import failures, tasks
+from bot.store.tasks import Kind, Mark, Task
 from bot.triage.history.outages import LONGEST_PAUSE, LOOKBACK, QUIET, find_outage
 from bot.triage.history.records import Standing
 
@@ -26,13 +26,13 @@ class Watch:
 
 
 def watch_marks(services: Services, repository_id: int, signatures: Iterable[str]) -> list[Mark]:
-    return [Mark(Task(Kind.OUTAGE, repository_id, each).key, services.settings.settle_seconds) for each in signatures]
+    return [Mark(Task(Kind.OUTAGE, repository_id, each), services.settings.settle_seconds) for each in signatures]
 
 
 async def watch_outage(services: Services, repository_id: int, signature: str) -> Followup:
     def step(connection: sa.Connection) -> Followup:
         watch = watch_once(connection, repository_id, signature, datetime.now(UTC))
-        services.queue.mark(connection, [Mark(Task.pull(repository_id, number).key) for number in watch.wake])
+        tasks.mark(connection, [Mark(Task.pull(repository_id, number)) for number in watch.wake])
         return Followup.at(watch.again_at)
 
     return await services.database.run(step)

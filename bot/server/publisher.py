@@ -27,7 +27,12 @@ class Publisher:
 
     @property
     def has_comment(self) -> bool:
+        """Or may have, since a write can take effect without its reply arriving."""
         return self._record.comment_essence is not None
+
+    @property
+    def is_posted(self) -> bool:
+        return self._record.comment_id is not None
 
     async def publish(self, report: Report, news: object, *, in_burst: bool = False) -> float | None:
         """Write the report now, or return the seconds after which it should be. A change in `news` is urgent."""

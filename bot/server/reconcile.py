@@ -10,14 +10,15 @@ from bot.ci.protocol import Commit
 from bot.model import AUTOMATIC, Pull, Repository, State
 from bot.render.comment import render_comment
 from bot.server.decision import Decision
+from bot.server.followup import Followup
 from bot.server.historian import Historian
 from bot.server.publisher import Publisher
 from bot.server.requests import Requests
 from bot.server.reruns import load_reruns, send_reruns
 from bot.server.services import Services
-from bot.server.tasks import Followup, Task
-from bot.store import pulls, retests
+from bot.store import pulls, retests, tasks
 from bot.store.pulls import PullKey, PullRecord
+from bot.store.tasks import Task
 
 BURST_SIZE = 5  # new failures in one reconcile
 
@@ -84,9 +85,11 @@ class _Writer:
         commit, orders = decision.commit, decision.plan.orders
         if not orders:
             return decision
-        if any(AUTOMATIC in order.requests for order in orders):
-            # Writes are paced, and the comment must not wait behind the label and the rerun.
+        is_automatic = any(AUTOMATIC in order.requests for order in orders)
+        # The comment must not wait behind paced writes; and a rerun that passes would leave no failure to start one.
+        if is_automatic or not self.publisher.is_posted:
             await self._publish(decision.as_if_sent)
+        if is_automatic:
             await self.requests.show_label()
         # Rerunning a commit that is no longer the head could cancel the new head's run.
         present = await commit.api.pull(self.key[1])
@@ -108,7 +111,8 @@ class _Writer:
         return Followup(max(1, min(delays)) if delays else None, decision.reading.pending)
 
     async def _publish(self, decision: Decision) -> float | None:
-        in_burst = decision.reading.new >= BURST_SIZE and (
-            bool(decision.reading.pending) or await self.services.queue.is_marked_again(Task.pull(*self.key).key)
+        reading = decision.reading
+        in_burst = max(reading.new, len(reading.pending)) >= BURST_SIZE and (
+            bool(reading.pending) or await self.services.database.run(tasks.is_due, Task.pull(*self.key), 2)
         )
         return await self.publisher.publish(decision.report, decision.news, in_burst=in_burst)

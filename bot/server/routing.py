@@ -12,10 +12,9 @@ from bot.github.events import CommentChanged, CommitChanged, Event, JobPassed, P
 from bot.model import Request, State, sharpened
 from bot.render.comment import MARKER
 from bot.server.ci_routing import CiDelivery, route_ci
-from bot.server.tasks import Task
 from bot.settings import Settings
 from bot.store import pulls, repositories, retests
-from bot.store.queue import Mark
+from bot.store.tasks import Mark, Task
 
 PUSHES = ("opened", "synchronize")
 
@@ -51,9 +50,9 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
     if event.action == "labeled" and event.label and _may_be_retest_label(connection, event, record.tracked):
         request = Request(f"label:{delivery}", event.sender, datetime.now(UTC), sha=event.pull.sha, label=event.label)
         if retests.add_request(connection, key, request):
-            yield Mark(task.key, 0, delivery)
+            yield Mark(task, 0, delivery)
     elif event.action == "unlabeled" and record.label and record.label.lower() == (event.label or "").lower():
-        yield Mark(task.key, 0, delivery)
+        yield Mark(task, 0, delivery)
     elif not event.label:
         # A late event can leave an old head here. That costs a lookup, or is mended by the reconcile.
         pushed = _latest(record.pushed, event.time if event.action in PUSHES else None)
@@ -61,7 +60,7 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
         pulls.save(connection, key[0], event.pull, pushed=pushed, queue_reset=_latest(record.queue_reset, reset))
         is_followed = record.tracked or record.comment_essence is not None
         if is_followed and (event.action != "edited" or event.pull.base != record.base or event.pull.sha != record.sha):
-            yield Mark(task.key, settings.settle_seconds, delivery)
+            yield Mark(task, settings.settle_seconds, delivery)
 
 
 def _latest(*moments: datetime | None) -> datetime | None:
@@ -83,12 +82,12 @@ def _comment(
     if delivered.scopes:
         request = Request(f"comment:{comment.id}", comment.author, comment.created, delivered.scopes, None, comment.id)
         if retests.add_request(connection, key, request):
-            yield Mark(task.key, 0, delivered.id)
+            yield Mark(task, 0, delivered.id)
     elif comment.body.startswith(MARKER):
         if record.comment_id == comment.id:  # deleted: it comes back with the next change, not at once
             pulls.update(connection, key, comment_id=None, comment_digest=None, comment_written=None)
     elif record.tracked or announced_state(comment.body) is State.FAILED:
-        yield Mark(task.key, settings.settle_seconds, delivered.id)
+        yield Mark(task, settings.settle_seconds, delivered.id)
 
 
 def _remove(connection: sa.Connection, event: Removed) -> None:

@@ -1,10 +1,10 @@
-"""Runs each due task, shares the replica fairly among installations, and decides when a failed task is tried again."""
+"""Runs each due task, and decides when a failed task is tried again."""
 
 import asyncio
 import random
-from collections import Counter
-from collections.abc import Awaitable, Callable
-from weakref import WeakValueDictionary
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from typing import Any
 
 import sqlalchemy as sa
 import structlog
@@ -14,20 +14,18 @@ from bot.metrics import TASK_SECONDS, TASKS
 from bot.model import Repository
 from bot.server.bases import record_base
 from bot.server.deliveries import recover_deliveries
+from bot.server.followup import Followup
 from bot.server.historian import Historian
 from bot.server.housekeeping import keep_house
 from bot.server.locate import locate
 from bot.server.outages import watch_outage
 from bot.server.reconcile import reconcile
 from bot.server.services import Services
-from bot.server.tasks import Followup, Kind, Task
-from bot.store import repositories
-from bot.store.queue import Claim, Outcome
+from bot.store import repositories, tasks
+from bot.store.tasks import Claim, Kind, Mark, Outcome, Task
 
-RUNNING_PER_INSTALLATION = 6
-HELD_PER_INSTALLATION = 48  # of the replica's places in the queue; tasks past it are put off
 TASK_SECONDS_LIMIT = 600
-READ_WAIT_SECONDS = 15  # after which the logs read so far are shown
+READ_WAIT_SECONDS = 8  # after which the logs read so far are shown, and reads that a crash cut short begin again
 LONGEST_BACKOFF = 300
 OUTAGE_TRIES = 300  # about a day
 ERROR_TRIES = 5
@@ -44,12 +42,11 @@ class Worker:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._historian = Historian(services)
-        self._turns: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
-        self._held: Counter[int] = Counter()
+        self._wakers: set[asyncio.Task[None]] = set()
 
     async def handle(self, claim: Claim) -> Outcome:
-        task = Task.from_key(claim.key)
-        structlog.contextvars.bind_contextvars(task=claim.key, delivery=claim.delivery)
+        task = claim.task
+        structlog.contextvars.bind_contextvars(task=str(task), delivery=claim.delivery)
         try:
             outcome = Outcome(await self._run(task))
         except RateLimited as error:
@@ -67,26 +64,29 @@ class Worker:
         TASKS.labels(task.kind, "failed" if outcome.failed else "done").inc()
         return outcome
 
+    async def backlog(self, within: float) -> int:
+        """How many tasks are running, waiting for logs, or due within so many seconds."""
+        waiting = len(self._wakers)
+        return await self._services.database.run(tasks.backlog, within) + max(waiting, len(self._wakers))
+
     async def _run(self, task: Task) -> float | None:
         if task.kind in RECURRING:
             return (await RECURRING[task.kind](self._services)).delay
         repository = await self._services.database.run(repositories.get, task.repository_id)
         if repository is None or not self._services.settings.allows(repository.owner):
             return None
-        installation = repository.installation
-        if self._held[installation] >= HELD_PER_INSTALLATION:
-            return random.uniform(2, 10)
-        self._held += Counter([installation])
         try:
-            async with self._turns.setdefault(installation, asyncio.Semaphore(RUNNING_PER_INSTALLATION)):
-                with TASK_SECONDS.labels(task.kind).time():
-                    followup = await asyncio.wait_for(self._perform(task, repository), TASK_SECONDS_LIMIT)
-            return await self._await_reads(task, followup)
+            with TASK_SECONDS.labels(task.kind).time():
+                followup = await asyncio.wait_for(self._perform(task, repository), TASK_SECONDS_LIMIT)
         except Uninstalled:
             await self._services.database.run(repositories.forget, repository.id)
             return None
-        finally:
-            self._held -= Counter([installation])
+        if not followup.after:
+            return followup.delay
+        waker = asyncio.create_task(self._wake_after(task, followup.after))
+        self._wakers.add(waker)
+        waker.add_done_callback(self._wakers.discard)
+        return READ_WAIT_SECONDS
 
     async def _perform(self, task: Task, repository: Repository) -> Followup:
         if task.kind is Kind.PULL:
@@ -98,16 +98,12 @@ class Worker:
             return await record_base(self._services, self._services.app.repository(repository), sha, branch)
         return await locate(self._services, repository, sha, branch or None)
 
-    async def _await_reads(self, task: Task, followup: Followup) -> float | None:
-        """The task stays running while logs are read, so that a crash is recovered, but gives way to news."""
-        if not followup.after:
-            return followup.delay
-        pending = set(followup.after)
-        for _ in range(READ_WAIT_SECONDS):
-            _, pending = await asyncio.wait(pending, timeout=1)
-            if not pending or await self._services.queue.is_marked_again(task.key):
-                break
-        return 0
+    async def _wake_after(self, task: Task, reads: Collection[asyncio.Task[Any]]) -> None:
+        """Waits outside the task, so that slow logs take up none of the installation's places."""
+        _, pending = await asyncio.wait(reads, timeout=READ_WAIT_SECONDS)
+        if not pending and not any(read.cancelled() or read.exception() for read in reads):
+            with suppress(sa.exc.SQLAlchemyError):
+                await self._services.database.run(tasks.mark, [Mark(task)])
 
 
 def _retry(task: Task, claim: Claim, tries: int) -> Outcome:

@@ -81,6 +81,7 @@ def _create_engine(text: str) -> sa.Engine:
         return sa.create_engine(url, pool_pre_ping=True, connect_args=arguments, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise DatabaseUrlError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
+    options["pool_size"] = 1  # threads then queue for their turn, where SQLite's own lock would make them sleep
     engine = sa.create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 5}, **options)
 
     @sa.event.listens_for(engine, "connect")

@@ -1,61 +1,42 @@
-"""Durable work, on DBOS: the one module that knows the engine.
+"""Runs the due tasks on DBOS: the one module that knows the engine.
 
-A task is a key with a row in `dirty`. Marking a key that is already waiting costs nothing, so a burst of events is one
-run; marking one that is running makes it run again. DBOS runs one task of a key at a time, across all replicas.
+A task is claimed and handed to DBOS in one transaction. DBOS gives it to one replica, and to another if that one dies.
 """
 
 import asyncio
-import time
-from collections.abc import Callable, Coroutine, Iterable
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
 
 import sqlalchemy as sa
+import structlog
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from pydantic import TypeAdapter
 
-from bot.store.database import Database, insert
-from bot.store.tables import dirty
+from bot.store import tasks
+from bot.store.database import Database
+from bot.store.tasks import Claim, Outcome
 
 APPLICATION = "ci-triage"
-# Fixed, so that a new release takes over the old one's work. A task is only a key, so any release can run it.
-VERSION = "1"
+VERSION = "1"  # fixed, so that a new release takes over the old one's work
 QUEUE = "tasks"
 WORKFLOW = "run_task"
-CONCURRENT_TASKS = 128
+CONCURRENT_TASKS = 48  # on each replica
 POLL_SECONDS = 0.1
-SOON_SECONDS = 5
 STRANDED_SECONDS = 900
-PRUNE_BATCH = 500
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class Mark:
-    key: str
-    delay: float = 0
-    delivery: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Claim:
-    key: str
-    failures: int  # in a row, before this run
-    delivery: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    again_in: float | None = None
-    failed: bool = False
-
+PRUNE_BATCH = 200
+CLAIM = TypeAdapter(Claim)
 
 Handler = Callable[[Claim], Coroutine[None, None, Outcome]]
+
+log = structlog.get_logger()
 
 
 class Queue:
     def __init__(self, database: Database, replica: str) -> None:
         self.replica = replica
+        self.is_dispatching = True
         self._database = database
         self._client = DBOSClient(
             system_database_engine=database.engine,
@@ -80,8 +61,8 @@ class Queue:
         )
 
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-        async def run_task(key: str, due: float) -> None:
-            await self._run(key, due, handle)
+        async def run_task(claim: dict[str, Any]) -> None:
+            await self._run(CLAIM.validate_python(claim), handle)
 
         DBOS.launch()
         await DBOS.register_queue_async(
@@ -91,10 +72,12 @@ class Queue:
             polling_interval_sec=POLL_SECONDS,
             on_conflict="always_update",
         )
+        self._dispatcher = asyncio.create_task(self._dispatch_forever())
 
     async def stop(self, grace: float) -> None:
         """What is unfinished after `grace` seconds is left for another replica, or the next start."""
         self._stopping = True
+        self._dispatcher.cancel()
         if self._running:
             await asyncio.wait(self._running, timeout=grace)
         self.interrupt()
@@ -106,50 +89,39 @@ class Queue:
         for task in self._running:
             task.cancel()
 
-    def mark(self, connection: sa.Connection, marks: Iterable[Mark]) -> None:
-        """Have each key run within its delay. The marks commit with the caller's transaction."""
-        soonest = {mark.key: mark for mark in sorted(marks, key=lambda mark: -mark.delay)}
-        if not soonest:
-            return
-        statement = insert(connection, dirty)
-        statement = statement.on_conflict_do_update(
-            index_elements=dirty.primary_key,
-            set_={name: statement.excluded[name] for name in ("due", "waiting", "delivery")},
-            where=~dirty.c.waiting | (dirty.c.due > statement.excluded.due),
-        )
-        now = time.time()
-        rows = [
-            {"key": key, "due": now + mark.delay, "waiting": True, "delivery": mark.delivery}
-            for key, mark in sorted(soonest.items())
-        ]
-        for key, due in connection.execute(statement.returning(dirty.c.key, dirty.c.due), rows).all():
-            self._enqueue(connection, soonest[key], due)
-
-    async def is_marked_again(self, key: str) -> bool:
-        """Whether a running task has another run coming within moments."""
-        return bool(await self._database.run(_count, dirty.c.key == key, dirty.c.waiting, _is_due(SOON_SECONDS)))
-
-    async def backlog(self, within: float = SOON_SECONDS) -> int:
-        """How many tasks are running, or due within so many seconds."""
-        return await self._database.run(_count, dirty.c.started | _is_due(within))
-
     async def take_over(self, replica: str) -> None:
         await DBOS.recover_workflows_async([replica])
 
     async def tidy(self) -> None:
         """Drop the engine's records of finished tasks, and restart any task that it has lost."""
-        while finished := await DBOS.list_workflows_async(
-            status=["SUCCESS", "ERROR", "CANCELLED"], limit=PRUNE_BATCH, load_input=False, load_output=False
-        ):
-            await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
-            if len(finished) < PRUNE_BATCH:
-                break
-        await self._database.run(self._restart_stranded)
+        # In a context of its own, or DBOS would record each page as a step of the calling task.
+        await asyncio.get_running_loop().run_in_executor(None, _drop_finished)
+        await self._database.run(tasks.restart_stranded, STRANDED_SECONDS)
 
-    async def _run(self, key: str, due: float, handle: Handler) -> None:
-        if claim := await self._persist(lambda connection: _claim(connection, key, due)):
-            outcome = Outcome(again_in=1) if self._stopping else await self._interruptibly(handle(claim))
-            await self._persist(lambda connection: self._finish(connection, claim, outcome))
+    async def _dispatch_forever(self) -> None:
+        while True:
+            try:
+                await self._database.run(self._dispatch)
+                self.is_dispatching = True
+            except Exception as error:
+                self.is_dispatching = False
+                log.warning("tasks could not be dispatched", reason=str(error).partition("\n")[0])
+                await asyncio.sleep(1)
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _dispatch(self, connection: sa.Connection) -> None:
+        for claim in tasks.claim_due(connection):
+            options = EnqueueOptions(
+                workflow_name=WORKFLOW, queue_name=QUEUE, queue_partition_key=str(claim.task), app_version=VERSION
+            )
+            self._client.enqueue_in_transaction(connection, options, asdict(claim))
+
+    async def _run(self, claim: Claim, handle: Handler) -> None:
+        outcome = Outcome(again_in=0) if self._stopping else await self._interruptibly(handle(claim))
+        while True:  # outlasts a database that is down or full, since giving up would strand the task
+            with suppress(sa.exc.SQLAlchemyError):
+                return await self._database.run(tasks.finish, claim, outcome)
+            await asyncio.sleep(1)
 
     async def _interruptibly(self, work: Coroutine[None, None, Outcome]) -> Outcome:
         task = asyncio.create_task(work)
@@ -158,49 +130,10 @@ class Queue:
         await asyncio.wait([task])
         return Outcome(again_in=0) if task.cancelled() else task.result()
 
-    async def _persist(self, work: Callable[[sa.Connection], T]) -> T:
-        """Outlasts a database that is down or full, since giving up would strand the task."""
-        while True:
-            try:
-                return await self._database.run(work)
-            except sa.exc.SQLAlchemyError:
-                await asyncio.sleep(1)
 
-    def _finish(self, connection: sa.Connection, claim: Claim, outcome: Outcome) -> None:
-        this = dirty.c.key == claim.key
-        if outcome.again_in is not None:
-            self.mark(connection, [Mark(claim.key, outcome.again_in, claim.delivery)])
-        elif connection.execute(sa.delete(dirty).where(this, ~dirty.c.waiting)).rowcount:
+def _drop_finished() -> None:
+    ended = ["SUCCESS", "ERROR", "CANCELLED"]
+    while finished := DBOS.list_workflows(status=ended, limit=PRUNE_BATCH, load_input=False, load_output=False):
+        DBOS.delete_workflows([workflow.workflow_id for workflow in finished])
+        if len(finished) < PRUNE_BATCH:
             return
-        failures = claim.failures + 1 if outcome.failed else 0
-        connection.execute(sa.update(dirty).where(this).values(started=False, failures=failures))
-
-    def _restart_stranded(self, connection: sa.Connection) -> None:
-        overdue = sa.select(dirty.c.key).where(dirty.c.due < time.time() - STRANDED_SECONDS)
-        keys = connection.scalars(overdue).all()
-        connection.execute(sa.update(dirty).where(dirty.c.key.in_(overdue)).values(waiting=False))
-        self.mark(connection, map(Mark, keys))
-
-    def _enqueue(self, connection: sa.Connection, mark: Mark, due: float) -> None:
-        options = EnqueueOptions(
-            workflow_name=WORKFLOW, queue_name=QUEUE, queue_partition_key=mark.key, app_version=VERSION
-        )
-        if mark.delay:
-            options["delay_seconds"] = mark.delay
-        self._client.enqueue_in_transaction(connection, options, mark.key, due)
-
-
-def _claim(connection: sa.Connection, key: str, due: float) -> Claim | None:
-    """None for a run that an earlier one has replaced. A run cut short by a crash finds the row still started."""
-    statement = sa.update(dirty).where(dirty.c.key == key, (dirty.c.due == due) | dirty.c.started)
-    statement = statement.values(waiting=False, started=True).returning(dirty.c.failures, dirty.c.delivery)
-    row = connection.execute(statement).first()
-    return Claim(key, row.failures, row.delivery) if row else None
-
-
-def _is_due(within: float) -> sa.ColumnElement[bool]:
-    return dirty.c.due < time.time() + within
-
-
-def _count(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(dirty).where(*conditions)) or 0

@@ -221,10 +221,11 @@ branch_commits = Table(
 dirty = Table(
     "dirty",
     metadata,
-    Column("key", Words, primary_key=True),
-    Column("due", Float, nullable=False),
-    Column("waiting", Boolean, nullable=False),  # a run is yet to start, at `due`
-    Column("started", Boolean, nullable=False, default=False),  # a run has started and not finished
+    Column("kind", Text, primary_key=True),
+    repository_key(),
+    Column("subject", Words, primary_key=True),
+    Column("due", Float),  # set while another run is wanted
+    Column("started", Float),  # set while a run is under way
     Column("failures", Integer, nullable=False, default=0),
     Column("delivery", Words),  # the one that asked for the task, for the logs
 )

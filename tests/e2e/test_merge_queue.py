@@ -16,7 +16,7 @@ async def test_a_queue_failure_is_shown_until_the_pull_request_is_queued_again(b
     job = fail(pull.enqueue(), DISK_FULL)
     await bot.settled()
     assert " in the merge queue: 1 infrastructure fault**" in body(pull)
-    assert f"Disk full in [`CI / unit (merge_group)`]({job.url})" in body(pull)
+    assert f"Disk full in [`CI / unit (merge queue)`]({job.url})" in body(pull)
     assert body(pull).endswith("Next: add this pull request to the merge queue again.")
 
     pull.comment("maintainer", "/retest")

@@ -43,13 +43,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "dirty",
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("due", sa.Float(), nullable=False),
-        sa.Column("waiting", sa.Boolean(), nullable=False),
-        sa.Column("started", sa.Boolean(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("repository_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("due", sa.Float(), nullable=True),
+        sa.Column("started", sa.Float(), nullable=True),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("delivery", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("key"),
+        sa.PrimaryKeyConstraint("kind", "repository_id", "subject"),
     )
     op.create_table(
         "failures",

@@ -1,0 +1,157 @@
+import multiprocessing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from bot.store import repositories
+from bot.store.tables import metadata
+from tests.support.logs import COMPILE_ERROR, DISK_FULL, compile_error
+from tests.support.waiting import body, says, until
+
+
+def failing_pull(repo, log=COMPILE_ERROR):
+    pull = repo.open_pull(fork=True)
+    pull.start_run("CI", ["linux"]).fail("linux", log)
+    return pull
+
+
+def stored_repositories(connection):
+    tables = [table for table in metadata.tables.values() if {"repository_id", "touched"} <= set(table.c.keys())]
+    return {found for table in tables for found in connection.scalars(sa.select(table.c.repository_id))}
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+async def test_a_comment_whose_reply_was_lost_appears_once(bot, repo, github, took_effect):
+    github.faults.fail("POST .*/comments", 502, after=took_effect)
+    pull = failing_pull(repo)
+    await says(pull, "1 code failure")
+    pull.start_run("More", ["mac"]).fail("mac", DISK_FULL)
+    await says(pull, "1 infrastructure fault")
+    await bot.settled()
+    assert len(pull.bot_comments) == 1
+
+
+async def test_an_outage_of_github_is_outlasted(bot, repo, github):
+    github.faults.fail("GET .*/check-runs$", 503, times=5)
+    github.faults.disconnect("DOWNLOAD")
+    await says(failing_pull(repo), "1 code failure")
+
+
+@pytest.mark.parametrize("is_announced", [True, False])
+async def test_a_deleted_comment_returns_with_the_next_change(bot, repo, github, is_announced):
+    pull = failing_pull(repo)
+    await bot.settled()
+    github.events -= set() if is_announced else {"issue_comment"}
+    pull.delete_comment(pull.bot_comments[0])
+    await bot.settled()
+    assert pull.comments == []
+    pull.start_run("More", ["mac"]).fail("mac", DISK_FULL)
+    await bot.settled()
+    assert "1 code failure, 1 infrastructure fault" in body(pull)
+
+
+async def test_a_renamed_repository_keeps_its_comment_and_budget(bot, repo):
+    repo.files[".github/ci-triage.yml"] = "auto_retest: true\n"
+    pull = failing_pull(repo, DISK_FULL)
+    await bot.settled()
+    repo.rename("acme/gadgets")
+    (run,) = pull.head.runs
+    run.fail("linux", DISK_FULL)
+    await bot.settled()
+    assert "/acme/gadgets/" in body(pull)
+    assert len(run.reruns) == 1
+
+
+async def test_the_last_calls_go_to_the_comment_and_logs_wait(bot, repo, github):
+    github.limits.enforced = True
+    github.limits.exhaust(1, remaining=50, seconds=4)
+    pull = failing_pull(repo)
+    await says(pull, "1 code failure")
+    assert "rate limit" in pull.bot_comments[0].history[0]
+
+
+async def test_a_limited_installation_waits_and_holds_up_no_other(bot, repo, github):
+    github.limits.enforced = True
+    github.limits.exhaust(1, remaining=0, seconds=3600)
+    limited = [failing_pull(repo) for _ in range(20)]
+    await says(failing_pull(github.repository("other/widgets", installation=2)), "1 code failure")
+    await bot.settled()
+    assert not any(pull.comments for pull in limited)
+    assert len([call for call in github.calls if call.status in (403, 429)]) <= 8  # those already under way
+
+
+async def test_a_secondary_limit_is_waited_out(bot, repo, github):
+    github.faults.fail("POST .*/comments", 403, "secondary rate limit", {"retry-after": "1"})
+    await says(failing_pull(repo), "1 code failure")
+
+
+async def test_a_stalled_installation_holds_up_no_other(bot, repo, github):
+    stall = github.faults.hang("GET /repos/acme/", times=float("inf"))
+    stalled = [failing_pull(repo) for _ in range(80)]
+    await stall.reached.wait()
+    await says(failing_pull(github.repository("other/widgets", installation=2)), "1 code failure")
+    assert not any(pull.comments for pull in stalled)
+    stall.release()
+
+
+async def test_a_slow_or_oversized_log_holds_up_no_other_job(start_bot, repo, github):
+    await start_bot(max_log_megabytes=1)
+    pull = repo.open_pull()
+    run = pull.start_run("CI", ["slow", "huge", "linux"])
+    slow = run.fail("slow", compile_error("cog"))
+    stall = github.faults.hang(f"DOWNLOAD /logs/{slow.id}")
+    run.fail("huge", "x" * 2_000_000)
+    run.fail("linux", COMPILE_ERROR)
+    await says(pull, "1 code failure, 1 unknown failure, 1 failure still being read")
+    assert "the log is larger than 1 MB" in body(pull)
+    stall.release()
+    await says(pull, "2 code failures")
+    assert len(github.downloads) == 3
+
+
+async def test_a_dead_scan_worker_is_replaced(bot, repo):
+    workers = multiprocessing.active_children()
+    assert workers
+    for worker in workers:
+        worker.kill()
+    await says(failing_pull(repo), "1 code failure")
+
+
+async def test_missed_deliveries_are_asked_for_once(start_bot, repo, github):
+    await start_bot(recovery_seconds=0.3)
+    github.webhooks.drop_rate = 1
+    pull = failing_pull(repo, DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await github.delivered()
+    github.webhooks.drop_rate = 0
+    await until(lambda: pull.head.runs[0].reruns)
+    rounds = len(github.calls)
+    await until(lambda: sum("/hook/deliveries" in call.path for call in github.calls[rounds:]) > 5)
+    again = [attempt.delivery.guid for attempt in github.webhooks.attempts if attempt.redelivery and attempt.ok]
+    assert len(again) == len(set(again))
+
+
+@pytest.mark.parametrize("is_announced", [True, False])
+async def test_a_removed_installation_takes_its_data_along(bot, repo, github, is_announced):
+    other = github.repository("other/widgets", installation=2)
+    pull, _ = failing_pull(repo), failing_pull(other)
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    if is_announced:
+        github.uninstall(1)
+    else:
+        pull.head.status("ci/other", "failure")
+        with github.webhooks.muted():
+            github.uninstall(1)
+    await bot.settled()
+    assert await bot.services.database.run(stored_repositories) == {other.id}
+
+
+async def test_old_rows_are_pruned(bot, repo):
+    failing_pull(repo).comment("maintainer", "/retest")
+    await bot.settled()
+    database = bot.services.database
+    assert await database.run(repositories.prune, datetime.now(UTC) - timedelta(days=1)) == 0
+    await database.run(repositories.prune, datetime.now(UTC) + timedelta(days=1))
+    assert await database.run(stored_repositories) == set()
