@@ -13,6 +13,7 @@ from bot.server.services import Services
 from bot.store import repositories, tasks
 from bot.triage.commands import retest_scopes
 
+FLOOD_BATCH = 12
 MAX_BATCH = 500
 MAX_WAITING = 5000
 
@@ -56,6 +57,8 @@ class Intake:
     async def _write_all(self) -> None:
         while self._waiting:
             batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+            if len(batch) >= FLOOD_BATCH:  # GitHub waits for replies, and for nothing else
+                self._services.queue.give_way()
             await self._write(batch)
 
     async def _write(self, batch: Sequence[tuple[Delivered, asyncio.Future[None]]]) -> None:

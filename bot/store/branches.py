@@ -7,8 +7,8 @@ from datetime import datetime
 from functools import cache
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
+from bot.store.database import insert
 from bot.store.tables import branch_commits as commits
 
 
@@ -65,7 +65,7 @@ def _newest(
 
 @cache
 def _merge(dialect: str) -> sa.Insert:
-    statement = sqlite.insert(commits) if dialect == "sqlite" else postgresql.insert(commits)
+    statement = insert(dialect, commits)
     old, new = commits.c, statement.excluded
     earliest = sa.case((new.position < old.position, new.position), else_=old.position)
     changes = {"position": earliest, "failed": old.failed | new.failed, "touched": new.touched}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -54,18 +55,23 @@ class Database:
         self.engine.dispose()
 
 
-def insert(connection: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+def insert(dialect: str, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """An insert that takes ON CONFLICT."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
 def upsert(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     """Insert rows, or update the columns that they name."""
     if rows:
-        statement = insert(connection, table)
-        changed = [name for name in (*rows[0], "touched") if name in table.c and name not in table.primary_key.c]
-        changes = {name: statement.excluded[name] for name in changed}
-        connection.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)
+        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), rows)
+
+
+@cache  # building a statement takes longer than running it
+def _upsert(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Insert:
+    statement = insert(dialect, table)
+    changed = [name for name in (*columns, "touched") if name in table.c and name not in table.primary_key.c]
+    changes = {name: statement.excluded[name] for name in changed}
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
 
 
 def _create_engine(text: str) -> sa.Engine:

@@ -31,13 +31,13 @@ Condition = sa.ColumnElement[bool]
 def add(connection: sa.Connection, repository_id: int, new: Sequence[Failure]) -> None:
     if new:
         rows = [_row(repository_id, failure) for failure in new]
-        connection.execute(insert(connection, failures).on_conflict_do_nothing(), rows)
+        connection.execute(insert(connection.dialect.name, failures).on_conflict_do_nothing(), rows)
 
 
 def amend(connection: sa.Connection, repository_id: int, changed: Sequence[Failure], *names: str) -> None:
     """Writes only the named columns, since different tasks own different ones."""
     if changed:
-        statement = insert(connection, failures)
+        statement = insert(connection.dialect.name, failures)
         changes = {name: statement.excluded[name] for name in names}
         rows = [_row(repository_id, each) for each in sorted(changed, key=lambda each: (each.sha, each.job_id))]
         connection.execute(statement.on_conflict_do_update(index_elements=failures.primary_key, set_=changes), rows)

@@ -7,9 +7,9 @@ from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from bot.model import Pass
+from bot.store.database import insert
 from bot.store.tables import passes
 
 NAMES = [field.name for field in fields(Pass)]
@@ -49,6 +49,6 @@ def _select(repository_id: int) -> sa.Select[*tuple[Any, ...]]:
 
 @cache  # building it takes longer than running it, and every batch of webhooks does
 def _merge(dialect: str) -> sa.Insert:
-    statement = sqlite.insert(passes) if dialect == "sqlite" else postgresql.insert(passes)
+    statement = insert(dialect, passes)
     details = {name: sa.func.coalesce(passes.c[name], statement.excluded[name]) for name in ("workflow", "host")}
     return statement.on_conflict_do_update(index_elements=passes.primary_key, set_=details)

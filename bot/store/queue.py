@@ -4,10 +4,11 @@ A task is claimed and handed to DBOS in one transaction. DBOS gives it to one re
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 import structlog
@@ -23,11 +24,14 @@ VERSION = "1"  # fixed, so that a new release takes over the old one's work
 QUEUE = "tasks"
 WORKFLOW = "run_task"
 CONCURRENT_TASKS = 48  # on each replica
+PER_INSTALLATION = 8  # at a time, so that a busy installation never holds up the others
+GIVE_WAY_SECONDS = 0.5
 POLL_SECONDS = 0.1
 STRANDED_SECONDS = 900
 PRUNE_BATCH = 200
 CLAIM = TypeAdapter(Claim)
 
+T = TypeVar("T")
 Handler = Callable[[Claim], Coroutine[None, None, Outcome]]
 
 log = structlog.get_logger()
@@ -45,6 +49,7 @@ class Queue:
         )
         self._running: set[asyncio.Task[Outcome]] = set()
         self._stopping = False
+        self._giving_way_until = 0.0
 
     async def start(self, handle: Handler) -> None:
         DBOS(
@@ -68,7 +73,6 @@ class Queue:
         await DBOS.register_queue_async(
             QUEUE,
             worker_concurrency=CONCURRENT_TASKS,
-            partition_concurrency=1,
             polling_interval_sec=POLL_SECONDS,
             on_conflict="always_update",
         )
@@ -83,6 +87,10 @@ class Queue:
         self.interrupt()
         await asyncio.sleep(POLL_SECONDS)  # lets the last tasks record their ends
         DBOS.destroy(destroy_registry=True)
+
+    def give_way(self) -> None:
+        """For a moment, run only one task for each installation."""
+        self._giving_way_until = time.monotonic() + GIVE_WAY_SECONDS
 
     def interrupt(self) -> None:
         """Cancel the running tasks. Each runs again."""
@@ -110,17 +118,21 @@ class Queue:
             await asyncio.sleep(POLL_SECONDS)
 
     def _dispatch(self, connection: sa.Connection) -> None:
-        for claim in tasks.claim_due(connection):
-            options = EnqueueOptions(
-                workflow_name=WORKFLOW, queue_name=QUEUE, queue_partition_key=str(claim.task), app_version=VERSION
-            )
+        places = 1 if time.monotonic() < self._giving_way_until else PER_INSTALLATION
+        for claim in tasks.claim_due(connection, places):
+            options = EnqueueOptions(workflow_name=WORKFLOW, queue_name=QUEUE, app_version=VERSION)
             self._client.enqueue_in_transaction(connection, options, asdict(claim))
 
     async def _run(self, claim: Claim, handle: Handler) -> None:
-        outcome = Outcome(again_in=0) if self._stopping else await self._interruptibly(handle(claim))
-        while True:  # outlasts a database that is down or full, since giving up would strand the task
+        if await self._persist(lambda connection: tasks.is_current(connection, claim)):
+            outcome = Outcome(again_in=0) if self._stopping else await self._interruptibly(handle(claim))
+            await self._persist(lambda connection: tasks.finish(connection, claim, outcome))
+
+    async def _persist(self, work: Callable[[sa.Connection], T]) -> T:
+        """Outlasts a database that is down or full, since giving up would strand the task."""
+        while True:
             with suppress(sa.exc.SQLAlchemyError):
-                return await self._database.run(tasks.finish, claim, outcome)
+                return await self._database.run(work)
             await asyncio.sleep(1)
 
     async def _interruptibly(self, work: Coroutine[None, None, Outcome]) -> Outcome:

@@ -20,7 +20,7 @@ RERUNS = TypeAdapter(list[Rerun])
 
 def add_request(connection: sa.Connection, key: PullKey, request: Request) -> bool:
     """False if it is known already."""
-    statement = insert(connection, requests).values(repository_id=key[0], number=key[1], **asdict(request))
+    statement = insert(connection.dialect.name, requests).values(repository_id=key[0], number=key[1], **asdict(request))
     return connection.execute(statement.on_conflict_do_nothing().returning(requests.c.id)).first() is not None
 
 
@@ -48,7 +48,7 @@ def reruns_of(connection: sa.Connection, repository_id: int, sha: str) -> list[R
 
 def claim_reruns(connection: sa.Connection, repository_id: int, sha: str, planned: Sequence[Rerun]) -> bool:
     """Record reruns before they are sent. False if another worker has claimed them."""
-    statement = insert(connection, reruns)
+    statement = insert(connection.dialect.name, reruns)
     claim = statement.on_conflict_do_update(
         index_elements=reruns.primary_key,
         set_={"state": statement.excluded.state},

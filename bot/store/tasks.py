@@ -12,8 +12,6 @@ import sqlalchemy as sa
 from bot.store.database import insert
 from bot.store.tables import dirty, repositories
 
-PER_INSTALLATION = 8  # tasks at a time, so that a busy installation never holds up the others
-
 
 class Kind(StrEnum):
     PULL = "pull"  # reconcile a pull request; the subject is its number
@@ -76,20 +74,12 @@ def mark(connection: sa.Connection, marks: Iterable[Mark]) -> None:
         {**_key(task), "due": now + each.delay, "delivery": each.delivery} for task, each in sorted(soonest.items())
     ]
     if rows:
-        statement = insert(connection, dirty)
-        connection.execute(
-            statement.on_conflict_do_update(
-                index_elements=dirty.primary_key,
-                set_={"due": statement.excluded.due, "delivery": statement.excluded.delivery},
-                where=dirty.c.due.is_(None) | (dirty.c.due > statement.excluded.due),
-            ),
-            rows,
-        )
+        connection.execute(_hasten(connection.dialect.name), rows)
 
 
-def claim_due(connection: sa.Connection) -> list[Claim]:
+def claim_due(connection: sa.Connection, per_installation: int) -> list[Claim]:
     now = time.time()
-    if not (keys := connection.execute(_next_in_line(), {"now": now}).all()):
+    if not (keys := connection.execute(_next_in_line(), {"now": now, "places": per_installation}).all()):
         return []
     free = sa.select(*dirty.primary_key).where(_KEY.in_(keys), dirty.c.started.is_(None))
     statement = sa.update(dirty).where(_KEY.in_(free.with_for_update(skip_locked=True))).values(due=None, started=now)
@@ -97,6 +87,11 @@ def claim_due(connection: sa.Connection) -> list[Claim]:
         Claim(Task(Kind(row.kind), row.repository_id, row.subject), now, row.failures, row.delivery)
         for row in connection.execute(statement.returning(dirty))
     ]
+
+
+def is_current(connection: sa.Connection, claim: Claim) -> bool:
+    """False for a run that had finished when its replica died, and that the engine recovers all the same."""
+    return bool(_count(connection, _is(claim.task) & (dirty.c.started == claim.started)))
 
 
 def finish(connection: sa.Connection, claim: Claim, outcome: Outcome) -> None:
@@ -127,6 +122,16 @@ _KEY = sa.tuple_(*dirty.primary_key)
 
 
 @cache
+def _hasten(dialect: str) -> sa.Insert:
+    statement = insert(dialect, dirty)
+    return statement.on_conflict_do_update(
+        index_elements=dirty.primary_key,
+        set_={"due": statement.excluded.due, "delivery": statement.excluded.delivery},
+        where=dirty.c.due.is_(None) | (dirty.c.due > statement.excluded.due),
+    )
+
+
+@cache
 def _next_in_line() -> sa.Select[*tuple[Any, ...]]:
     """Within an installation the running tasks take the first places, then those that have waited longest."""
     is_waiting = dirty.c.started.is_(None)
@@ -138,7 +143,7 @@ def _next_in_line() -> sa.Select[*tuple[Any, ...]]:
         .subquery()
     )
     keys = (line.c[column.name] for column in dirty.primary_key)
-    return sa.select(*keys).where(line.c.started.is_(None), line.c.place <= PER_INSTALLATION)
+    return sa.select(*keys).where(line.c.started.is_(None), line.c.place <= sa.bindparam("places"))
 
 
 def _count(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> int:
