@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -19,6 +20,7 @@ from bot.classify.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Role, R
 
 # Each expression that Hyperscan looks for, and the patterns that need it, counted across all rules.
 Needs = dict[str, list[int]]
+_MOST_CANDIDATES = 30_000  # in a block, which is one for every nine bytes
 _COMPILED_BY = ("matcher.py", "prefilter.py", "rulebook.py")
 
 
@@ -55,15 +57,21 @@ class Matcher:
         needs = _needs(rules)
         return cls(rules, needs.values(), _database(needs))
 
-    def candidates(self, block: bytes) -> dict[int, list[int]]:
-        """For each expression that `block` holds, where its matches end."""
+    def candidates(self, block: bytes) -> tuple[dict[int, list[int]], bool]:
+        """For each expression that `block` holds, where its matches end, and whether those are all."""
         if not hasattr(self._threads, "scratch"):
             self._threads.scratch = hyperscan.Scratch(self._database)
-        found = defaultdict[int, list[int]](list)
-        self._database.scan(
-            block, lambda which, _, end, __, ___: found[which].append(end), scratch=self._threads.scratch
-        )
-        return found
+        found, is_enough = defaultdict[int, list[int]](list), chain(repeat(False, _MOST_CANDIDATES), repeat(True))
+
+        def note(which: int, _start: int, end: int, _flags: int, _context: object) -> bool:
+            found[which].append(end)
+            return next(is_enough)
+
+        try:
+            self._database.scan(block, note, scratch=self._threads.scratch)
+        except hyperscan.ScanTerminated:
+            return found, False
+        return found, True
 
 
 @cache

@@ -61,10 +61,12 @@ def _branches(pattern: str) -> list[str]:
 
 def _loosened(branch: str) -> str:
     """Hyperscan counts bytes where RE2 counts characters, sees many lines at once, and reports every end of a match."""
-    branch = re.sub(r"\(\?P<\w+>", "(?:", branch)
+    branch = re.sub(r"\(\?P<\w+>", "(?:", branch).replace("(?:)", "")
     branch = re.sub(rf"^\^?((?:\(\?:)+){re.escape(PATH)}", r"\1\\S", branch)
     tokens = (_LOOSER.get(token) or re.sub(r"^\[\^", r"[^\\n", token) for token in _TOKEN.findall(branch))
-    return re.sub(r"(?:\.\*|(?<=[^\\])\+)(?=\)*$)", "", re.sub(r"\.\{\d+,\d+\}", ".*", "".join(tokens)))
+    return re.sub(
+        r"(?:(?:\.|\[\^[^\]]*\])\*|(?<=[^\\])\+)(?=\)*$)", "", re.sub(r"\.\{\d+,\d+\}", ".*", "".join(tokens))
+    )
 
 
 def required_literals(pattern: str) -> tuple[frozenset[str], bool]:

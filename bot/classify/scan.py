@@ -151,9 +151,15 @@ class _Finder:
             yield start, end, patterns
 
     def _candidates(self, block: bytes) -> list[tuple[int, int]]:
-        """Of an expression that floods the log, only each block's first and last few. A rare one is never lost."""
-        found = []
-        for expression, ends in self._matcher.candidates(block).items():
+        """Of an expression that floods the log, only each block's first and last few. A rare one is kept."""
+        found: list[tuple[int, int]] = []
+        candidates, is_all = self._matcher.candidates(block)
+        if not is_all:  # no program writes so densely, but how the block ends may still matter
+            self._capped.update(self._matcher.rules)
+            offset = max(len(block) - LINE_LENGTH, 0)
+            for expression, ends in self._matcher.candidates(block[offset:])[0].items():
+                candidates.setdefault(expression, []).extend(offset + end for end in ends)
+        for expression, ends in candidates.items():
             patterns = self._matcher.patterns_of[expression]
             limits = [(_FLOODS.get(pattern.rule.role, _FLOOD), self._hits[pattern.rule]) for pattern in patterns]
             has_room = any(hits < limit for (limit, _), hits in limits)

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from zipfile import ZipFile, ZipInfo
@@ -48,7 +48,8 @@ def saved_logs(path: str | Path) -> Iterator[SavedLog]:
     `-` is standard input. Both the jobs and their chunks can raise UnreadableError.
     """
     with _explained(), ExitStack() as stack:
-        stream = io.BufferedReader(sys.stdin.buffer) if path == "-" else stack.enter_context(Path(path).open("rb"))  # type: ignore[arg-type]
+        source: Any = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        stream = io.BufferedReader(source)
         signature = stream.peek(4)[:4]
         if signature in (b"PK\x03\x04", b"PK\x05\x06"):
             yield from _zipped_logs(stream, stack)

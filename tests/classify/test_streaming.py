@@ -65,3 +65,8 @@ def test_any_log_gets_a_well_formed_diagnosis(lines):
     assert all(1 <= number <= log.count(b"\n") + 1 for number in numbers)
     assert diagnosis.line is None or diagnosis.line in numbers
     assert not any(character < " " and character != "\t" for line in diagnosis.excerpt for character in line.text)
+
+
+def test_the_end_of_an_absurdly_dense_block_is_still_read():
+    diagnosis = classify([b"1) " * 80_000, b"\na.c:1:1: error: no\n"])
+    assert (diagnosis.rule, diagnosis.line, diagnosis.complete) == ("c-compile", 2, False)
