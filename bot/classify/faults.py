@@ -66,6 +66,12 @@ def on_path(evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stop
     return [fault for fault in faults if not evidence.drop(fault, reason := path.objection(fault), reason or "")]
 
 
+def _introduces(error: Hit, fault: Hit) -> bool:
+    """Whether the fault is the rest of the error's own message."""
+    is_thrown = error.rule.category == "other" or "panicked at" in error.text
+    return is_thrown and fault.line - error.line <= 5 and (error.text.endswith(":") or fault.text[0].isspace())
+
+
 def _is_logged(error: Hit) -> bool:
     """A JVM that lacks disk or memory throws all sorts, and its tools log them and go on."""
     return error.rule.category == "other" and "java.lang." in error.text
@@ -94,6 +100,7 @@ class _Path:
         )
         is_warning = is_warning and not fault.rule.is_custom
         earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
+        earlier = [error for error in earlier if not _introduces(error, fault)]
         earlier += filter(is_verdict_on_code, within(self._plain_errors, fault.line - 300, fault.line - 60))
         lasts = fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP
         if any(not evidence.went_on_after(error) and not (lasts and _is_logged(error)) for error in earlier):

@@ -14,9 +14,8 @@ import click
 from bot.classify.engine import reason
 from bot.classify.explanation import explain
 from bot.cli.rules import config_option, read_choices
-from bot.inputs.documents import read_document
 from bot.inputs.files import UnreadableError, files_in, saved_logs
-from bot.model import Clues, RuleChoices
+from bot.model import Clues, Result, RuleChoices
 from bot.render.terminal import Classified, printable, render
 
 MAX_DOCUMENT_BYTES = 5 * 2**20
@@ -74,11 +73,17 @@ def _classify_log(
         head.append(chunk)
         size += len(chunk)
     may_be_document = size <= MAX_DOCUMENT_BYTES and head and not _RAW_LOG.match(head[0])
-    if may_be_document and (results := read_document(b"".join(head).decode(errors="replace"))):
+    if may_be_document and (results := _read_document(head)):
         yield from (Classified(file, result.job.name, result.diagnosis) for result in results if result.diagnosis)
         return
     reasoning = reason(chain(head, chunks), Clues(), choices)
     yield Classified(file, job, reasoning.diagnosis, explain(reasoning) if explains else None)
+
+
+def _read_document(chunks: list[bytes]) -> list[Result] | None:
+    from bot.inputs.documents import read_document
+
+    return read_document(b"".join(chunks).decode(errors="replace"))
 
 
 def _as_json(result: Classified) -> dict[str, Any]:
