@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 _REPEAT = re.compile(r"[*+?]|\{(\d+)")
 _ANYTHING = frozenset({""})
 _RARE_LENGTH = 9
+_ALARMING = re.compile("Error:|Exception:|FAILED|not ok")  # short, but rare in all but the lines that are wanted
 # What passing logs are full of, and so counts for less.
 _COMMON = re.compile(r"[\d ]|Tests run|Failures:|Errors:|,|Time elapsed|WARNING|\[ERROR\]|coverage")
 # A line is matched without its timestamp and indentation, which the raw text still has.
@@ -40,7 +41,8 @@ def expressions(pattern: str, is_trusted: bool) -> set[str]:
     found = set()
     for branch in _branches(pattern) if is_trusted else [pattern]:
         literals, caseless = required_literals(branch)
-        if is_trusted and _rarity(literals) < _rarity(frozenset({"x" * _RARE_LENGTH})):
+        is_rare = _rarity(literals) >= _rarity(frozenset({"x" * _RARE_LENGTH}))
+        if is_trusted and not (is_rare or all(map(_ALARMING.search, literals))):
             found.add(_loosened(branch))
         else:
             found |= {"(?i)" * caseless + "".join(f"\\x{byte:02x}" for byte in text.encode()) for text in literals}

@@ -11,7 +11,7 @@ from bot.classify.text import bare, unstamped, without_escapes
 from bot.classify.transcript import LINE_LENGTH, Transcript, blocks
 
 # A rule floods a log once it has this many hits. From then on, this many are confirmed at each end of a block.
-_FLOOD = (300, 1)
+_FLOOD = (200, 1)
 _FLOODS = {Role.FAILURE: (1000, 2), Role.LISTED: (1000, 2)} | dict.fromkeys(STEP_ROLES, (1000, 10))
 _CANDIDATES = 5000  # of one expression, after which it floods the log even if no line is confirmed
 # A repository's patterns may be slow, so each has an allowance: bytes read, times the size of its program.

@@ -7,7 +7,8 @@ from bot.classify.redact import redact
 SHOWN_LENGTH = 500
 
 _ESCAPES = re.compile(
-    rb"\x1b(?:\[(?:8mha:[^\x1b\n]*\x1b\[0m|[0-?]*+[ -/]*+[@-~])|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
+    rb"\x1b(?:\[(?:8mha:[^\x1b\n]*\x1b\[0m|[0-?]*+[ -/]*+[@-~])"
+    rb"|[\]_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78M])"
 )
 _CARET_ESCAPES = re.compile(rb"\^\[\[[0-9;]*[mK]")  # as `gh` and `cat -v` print them
 _STAMP = re.compile(

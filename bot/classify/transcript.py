@@ -18,15 +18,16 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     pending: list[memoryview] = []
     size = 0
     for chunk in chunks:
-        view = memoryview(chunk)
-        while size + len(view) >= BLOCK_SIZE:
-            full, view = b"".join([*pending, view[: BLOCK_SIZE - size]]), view[BLOCK_SIZE - size :]
-            end = full.rfind(b"\n") + 1
-            yield full[: end or BLOCK_SIZE]
-            pending = [memoryview(full[end or -LINE_LENGTH :])]  # the overlap keeps a match across a cut
-            size = len(pending[0])
-        pending.append(view)
-        size += len(view)
+        view, start = memoryview(chunk), 0
+        while (limit := start + BLOCK_SIZE - size) <= len(chunk):
+            end = chunk.rfind(b"\n", start, limit) + 1 or limit
+            full = b"".join([*pending, view[start:end]])
+            cut = full.rfind(b"\n") + 1
+            yield full[: cut or BLOCK_SIZE]
+            pending = [memoryview(full[cut or -LINE_LENGTH :])]  # the overlap keeps a match across a cut
+            size, start = len(pending[0]), end
+        pending.append(view[start:])
+        size += len(chunk) - start
     if size:
         yield b"".join(pending)
 

@@ -1,5 +1,6 @@
 """`ci-triage classify`."""
 
+import gc
 import json
 import re
 import sys
@@ -34,6 +35,7 @@ def command(paths: tuple[str, ...], as_json: bool, explains: bool, config: Binar
     PATH is a log, a gzip or zip of logs, a saved CI report, a folder of those, or - for standard input.
     Exits with 1 if an input could not be read, whatever the verdicts.
     """
+    gc.freeze()  # the collector need not walk the imported modules again and again
     choices = read_choices(config)
     found = {path: files_in(path) for path in paths}
     files = [file for path in paths for file in found[path]]
