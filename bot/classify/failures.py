@@ -14,7 +14,7 @@ from bot.classify.text import bare
 _STORY_AFTER, _STORY_BEFORE = 400, 120
 _OUTAGES = frozenset({"server-error", "connect-timeout", "rate-limit", "package-registry", "image-registry"})
 _CAPTURED = re.compile(r"-+ Captured \w+")
-_THROWN = re.compile(r"E\s|Caused by|panic: |#|\W*[\w.$:]*(?:Error|Exception|error)\b")
+_THROWN = re.compile(r"E\s|Caused by|panic: |#|\W*[\w.$:]*(?:Error|Exception)\b")
 _SOURCE = re.compile(r">\s|(?:self\.)?assert\w*[ (]|at \S|.* to enable device-side")
 _QUOTATION = re.compile(r"""(?<!\w)['\u2018"`](?!https?:)[^'\u2018\u2019"`]*['\u2019"`]|#\s*error.*|static.assert.*""")
 _NEXT_TEST = re.compile(r"Running \S+$|\[ RUN +\]|Start +\d+: |=+ .* =+$|ok \d+ ")
@@ -58,7 +58,7 @@ class Failures:
             return hit.line, hit.line
         later = self._ends[bisect_right(self._ends, hit.line) :][:1]
         last = min([hit.line + _STORY_AFTER, self._evidence.step.last, *(line - 1 for line in later)])
-        if hit.rule.story == "after":
+        if hit.rule.story in ("after", "output"):
             return hit.line, last
         earlier = [line for line in self._ends[: bisect_left(self._ends, hit.line)][-4:] if line < hit.line - 3]
         first = max([hit.line - _STORY_BEFORE, *(line + 1 for line in earlier)])
@@ -123,6 +123,8 @@ class Failures:
             return False
         if within(self._recoveries, fault.line, last) or any(is_marked(Role.STAGED, words) for words in story.values()):
             return False
+        if not _is_own(fault, failure, story):
+            return False
         is_outside = names_outside_host(words for number, words in story.items() if abs(number - fault.line) <= 2)
         is_kept = fault.line < failure.line or any(_CAPTURED.match(story[line]) for line in story if line < fault.line)
         if self._failed_by_itself(failure, story):
@@ -139,6 +141,15 @@ class Failures:
         return any(hit.rule.id == "program-error" for hit in errors) or any(
             is_marked(Role.ASSERTION, words) for words in said
         )
+
+
+def _is_own(fault: Hit, failure: Hit, story: dict[int, str]) -> bool:
+    """Whether a fault in a test's story is the test's own output, and neither a neighbour's nor its title."""
+    if fault.line >= failure.line:
+        return not (failure.role is Role.LISTED and fault.text.endswith(":"))
+    if failure.rule.story == "around":  # Go indents a test's messages, and prints them all on one side
+        return fault.text[0].isspace() and "_test.go:" not in story.get(failure.line + 1, "")
+    return bool(story and (_NEXT_TEST.match(story[min(story)]) or _THROWN.match(fault.words)))
 
 
 def _is_excused(evidence: Evidence, hit: Hit) -> bool:
