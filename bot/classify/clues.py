@@ -28,7 +28,9 @@ def weigh(from_log: Diagnosis, case: Case, clues: Clues, judge: Judge) -> Diagno
     """The strongest account. Of equals, the log's comes first."""
     has_report = len(clues.failed_tests) > case.explained
     report = [_of_test_report(clues.failed_tests, judge)] if has_report else []
-    accounts = [(case.strength, from_log), *_of_reason(clues.reason, case), *_of_notes(clues, case, judge), *report]
+    # A count of failed tests adds nothing to their report.
+    reason = None if report and clues.reason and clues.reason.category == "test" else clues.reason
+    accounts = [(case.strength, from_log), *_of_reason(reason, case), *_of_notes(clues, case, judge), *report]
     strength, best = max(accounts, key=lambda account: account[0])
     best = replace(best, host=best.host or next((other.host for _, other in accounts if other.host), None))
     if strength is Strength.NOTHING and not best.excerpt:
