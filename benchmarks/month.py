@@ -35,7 +35,8 @@ def score(seed, pull_requests=1500):
             is_mixed = any(each.verdict in (Verdict.CODE, Verdict.UNKNOWN) for each in run.judged[-1])
             tally["stranded"] += truths == [Truth.FAULT] and is_mixed  # GitHub can't rerun just the faults
             tally["recognised"] += truths[0] is Truth.BASE and shown[-1].on_base
-            tally["excused"] += bool(bugs) and bugs[-1] is shown[-1] and is_excused(bugs[-1])
+            is_rerunning = any(rerun.job_id == shown[-1].job.id for rerun in run.reruns)  # and is shown so
+            tally["excused"] += bool(bugs) and bugs[-1] is shown[-1] and is_excused(bugs[-1]) and not is_rerunning
             tally["excused for a while"] += any(map(is_excused, bugs))
             tally["mimics"] += (
                 bool(bugs) and run.code.bugs[name].verdict is Verdict.INFRASTRUCTURE

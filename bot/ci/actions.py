@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from bot.ci.protocol import Commit, Evidence, NoLog, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, conclusion_reason
+from bot.github import payloads
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
 from bot.model import Clues, Diagnosis, Job, Reach, State, Verdict
@@ -34,6 +35,7 @@ class Actions:
     def __init__(self) -> None:
         # By check run id; None for a check that a workflow created and that is no job.
         self._details: LRUCache[int, Details | None] = LRUCache(20_000)
+        self._runs: LRUCache[int, Json] = LRUCache(2000)  # by suite, while they go on
 
     def recognises(self, commit: Commit, report: Job) -> bool:
         return report.system == CHECK and report.workflow == ACTIONS_APP
@@ -41,6 +43,7 @@ class Actions:
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
         runs = {run["check_suite_id"]: run for run in await workflow_runs(commit)}
         current = _newest(list(runs.values()))
+        self._runs.update({suite: _slim(run) for suite, run in runs.items() if state_of(run) is State.RUNNING})
         suites: defaultdict[int, list[Job]] = defaultdict(list, {suite: [] for suite in current})
         for report in reports:
             suites[(report.handle.get("check_suite") or {}).get("id", 0)].append(report)
@@ -56,6 +59,14 @@ class Actions:
             if not is_replaced:
                 jobs += self._run_jobs(run, checks, details)
         return jobs + await Reports().jobs(commit, strays)
+
+    async def failed_so_far(self, commit: Commit, suite: int) -> list[Job]:
+        """The failed jobs of a first attempt that `jobs` has seen going on; none of any other."""
+        if (run := self._runs.get(suite)) is None or run.get("run_attempt", 1) > 1:
+            return []
+        failed = [job for job in await commit.api.run_jobs(run["id"]) if state_of(job) is State.FAILED]
+        self._details.update({job["id"]: _details(job) for job in failed})
+        return [self._job(run, payloads.check(job), _details(job)) for job in failed if job.get("run_attempt", 1) == 1]
 
     async def evidence(self, commit: Commit, job: Job) -> Evidence:
         if "check" not in job.handle:
@@ -150,6 +161,10 @@ def _newest(runs: list[Json]) -> set[int]:
     """
     ranked = sorted(runs, key=lambda run: (run.get("conclusion") != "skipped", run["run_number"]))
     return set({(run["workflow_id"], run["event"]): run["check_suite_id"] for run in ranked}.values())
+
+
+def _slim(run: Json) -> Json:
+    return {key: run[key] for key in ("id", "name", "event", "status", "run_attempt") if key in run}
 
 
 def _latest_attempts(jobs: list[Job]) -> list[Job]:

@@ -33,9 +33,9 @@ class Systems:
         self, session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS
     ) -> None:
         """`patience` is how many seconds a listing waits for a CI server."""
-        self._fallback = Reports()
+        self.actions, self._fallback = Actions(), Reports()
         remote = remote_systems(session, settings, patience)
-        self._systems: list[System] = [Actions(), AutoTester(), EasyBuild(), *remote, self._fallback]
+        self._systems: list[System] = [self.actions, AutoTester(), EasyBuild(), *remote, self._fallback]
 
     def of(self, job: Job) -> System:
         return next((system for system in self._systems if system.name == job.system), self._fallback)

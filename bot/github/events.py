@@ -39,6 +39,7 @@ class CommitChanged:
     began: datetime | None = None
     workflow: str | None = None  # of Actions, or empty for any other system; None if the run's own event will tell
     passed: Pass | None = None
+    suite: int | None = None  # of the run that goes on, if this is one of its jobs
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +112,9 @@ def _check_run(data: Json) -> CommitChanged:
     branch = None if is_actions else payloads.branch_name(suite)
     sha, began = _sha(check["head_sha"]), payloads.moment(check.get("started_at")) if branch else None
     passed = _pass(sha, check["name"], check.get("completed_at"), check) if state is State.PASSED else None
-    return CommitChanged(_repository(data), sha, state, is_progress, branch, began, None if is_actions else "", passed)
+    is_job = is_progress and not (check.get("output") or {}).get("summary")  # test reporters write one
+    workflow, suite_id = None if is_actions else "", suite.get("id") if is_job else None
+    return CommitChanged(_repository(data), sha, state, is_progress, branch, began, workflow, passed, suite_id)
 
 
 def _status(data: Json) -> CommitChanged:

@@ -15,6 +15,7 @@ from bot.model import Pass, Repository, State, brief, sharpened
 from bot.settings import Settings
 from bot.store import branches, failures, passes, pulls
 from bot.store.branches import BranchCommit
+from bot.store.pulls import PullRecord
 from bot.store.tasks import Mark, Task
 from bot.triage.history.machines import lasting
 
@@ -56,9 +57,10 @@ class _Router:
         for delivery, event in deliveries:
             failed, own = event.state is State.FAILED, places[event.sha].values()
             delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
-            numbers = [record.number for record in heads.get(event.sha, ()) if failed or record.tracked]
-            numbers += [place.queued for place in own if place.queued and self._changes_queue(event, place)]
-            yield from (Mark(Task.pull(repository.id, number), delay, delivery) for number in numbers)
+            due = [self._look_at(record, event) for record in heads.get(event.sha, ()) if failed or record.tracked]
+            queued = [place.queued for place in own if place.queued and self._changes_queue(event, place)]
+            due += [Task.pull(repository.id, number) for number in queued]
+            yield from (Mark(task, delay, delivery) for task in due)
             for place in own:
                 if not place.queued and self._changes_base(event, place):
                     wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)
@@ -68,6 +70,11 @@ class _Router:
             )
             if failed and not is_placed:
                 yield Mark(Task.commit(repository.id, event.sha, event.branch), delay, delivery)
+
+    def _look_at(self, record: PullRecord, event: CommitChanged) -> Task:
+        if event.state is State.FAILED and event.suite and record.comment_id:
+            return Task.glance(self._repository.id, record.number, event.sha, event.suite)
+        return Task.pull(self._repository.id, record.number)
 
     def _places(self, events: list[CommitChanged]) -> dict[str, dict[str, BranchCommit]]:
         """The repository's own branches that each commit is known to be on, now that these events have come."""

@@ -17,6 +17,7 @@ from bot.triage.history.outages import LONGEST_PAUSE, LOOKBACK, QUIET, find_outa
 from bot.triage.history.records import Standing
 
 TOLD = (Standing.IN_OUTAGE, Standing.HELD)
+SETTLED = (Standing.REPLACED, Standing.WITHDRAWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ def watch_once(connection: sa.Connection, repository_id: int, signature: str, no
     wake = {
         each.pull
         for each in affected
-        if each.pull and each.standing is not Standing.REPLACED and (each.standing in TOLD) != (each.job_id in covered)
+        if each.pull and each.standing not in SETTLED and (each.standing in TOLD) != (each.job_id in covered)
     }
     if outage is None:
         return Watch(wake)

@@ -15,6 +15,7 @@ from bot.model import Repository
 from bot.server.bases import record_base
 from bot.server.deliveries import recover_deliveries
 from bot.server.followup import Followup
+from bot.server.glance import glance
 from bot.server.historian import Historian
 from bot.server.housekeeping import keep_house
 from bot.server.locate import locate
@@ -91,6 +92,9 @@ class Worker:
     async def _perform(self, task: Task, repository: Repository) -> Followup:
         if task.kind is Kind.PULL:
             return await reconcile(self._services, self._historian, repository, int(task.subject))
+        if task.kind is Kind.GLANCE:
+            number, sha, suite = task.subject.split(":")
+            return await glance(self._services, self._services.app.repository(repository), int(number), sha, int(suite))
         if task.kind is Kind.OUTAGE:
             return await watch_outage(self._services, repository.id, task.subject)
         sha, _, branch = task.subject.partition(":")

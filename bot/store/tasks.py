@@ -16,7 +16,8 @@ from bot.store.tables import dirty, repositories
 class Kind(StrEnum):
     PULL = "pull"  # reconcile a pull request; the subject is its number
     COMMIT = "commit"  # find out what a commit belongs to; the subject is its id and, after a colon, its branch
-    BASE = "base"  # record a base branch's commit; the subject is as above
+    GLANCE = "glance"  # read a run's new failures; the subject is the pull request, commit and suite, with colons
+    BASE = "base"  # record a base branch's commit; the subject is as for COMMIT
     OUTAGE = "outage"  # watch a fault; the subject is its signature
     DELIVERIES = "deliveries"
     HOUSEKEEPING = "housekeeping"
@@ -39,6 +40,10 @@ class Task:
     @classmethod
     def base(cls, repository_id: int, sha: str, branch: str) -> Self:
         return cls(Kind.BASE, repository_id, f"{sha}:{branch}")
+
+    @classmethod
+    def glance(cls, repository_id: int, number: int, sha: str, suite: int) -> Self:
+        return cls(Kind.GLANCE, repository_id, f"{number}:{sha}:{suite}")
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.repository_id}/{self.subject}"

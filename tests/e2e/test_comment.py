@@ -136,14 +136,18 @@ async def test_each_attempt_is_read_once_and_an_unchanged_comment_is_not_written
     assert len(github.downloads) == 2
 
 
-async def test_progress_waits_but_a_new_cause_and_the_final_state_do_not(bot, repo):
+async def test_progress_waits_but_a_new_cause_and_the_final_state_do_not(bot, repo, github):
     pull = repo.open_pull()
     run = pull.start_run("CI", list("abcde"))
     run.fail("a", DISK_FULL)
     await bot.settled()
+    github.calls.clear()
     run.succeed("b")
     run.fail("c", DISK_FULL)
     await bot.settled()
+    assert [call.path.rpartition("/")[2] for call in github.calls if "/contents/" not in call.path] == [
+        *("jobs", "annotations", "logs")
+    ]
     assert len(pull.bot_comments[0].history) == 1
     run.fail("d", COMPILE_ERROR)
     await bot.settled()

@@ -87,6 +87,7 @@ async def test_an_outage_is_announced_to_earlier_pull_requests_too(bot, repo, gi
 
 
 async def test_an_outage_holds_retests_probes_and_releases(bot, repo, github, monkeypatch):
+    monkeypatch.setattr(outages, "LULL", timedelta())
     repo.files[CONFIG] = "auto_retest: true"
     pulls = [repo.open_pull() for _ in range(5)]
     runs = [pull.start_run("CI", ["unit", "slow"]) for pull in pulls]

@@ -160,6 +160,22 @@ def test_probes_come_at_growing_intervals():
     assert pauses == [5, 10, 20, 40, 60, 60]
 
 
+@pytest.mark.parametrize(("category", "minutes"), [("network", 18), ("disk", -5)])
+def test_no_probe_is_spent_while_new_jobs_show_that_a_service_is_down(category, minutes):
+    faults = [fault(10, pull, category) for pull in (1, 2, 3)] + [fault(2, 4, category)]
+    assert find_outage(faults, NOW).next_probe == NOW + timedelta(minutes=minutes)
+
+
+def test_an_outage_on_another_machine_does_not_excuse_a_repeat():
+    own = [fault(n, 1, "disk", host="oak") for n in (20, 0)]
+    others = [fault(10, pull, "disk", host="elm") for pull in (2, 3, 4)]
+    again = result("unit", "fault", system="CI", finished=NOW)
+    again = replace(again, diagnosis=replace(again.diagnosis, signature="disk", host="oak"))
+    memory = Memory(NOW, own, faults={"disk": [own[0], *others, own[1]]}, passes={own[0].identity: passing(5)})
+    assert find_outage(memory.faults["disk"], NOW)
+    assert judge([again], Origin("sha0", 1), memory).results[0].verdict is Verdict.UNKNOWN
+
+
 def held(count, reach=Reach.ONE_OR_ALL):
     return [replace(result(f"job{n}", "fault", reach=reach), held=True, probe=n == 1) for n in range(count)]
 

@@ -81,10 +81,6 @@ class _Judge:
         sickness = self._sicknesses.get(failure.host or "")
         if sickness and failure.quotable:
             notes.append(sickness.note)
-        if (outage := self._outages.get(signature)) and memory.now - failure.ended < LOOKBACK:
-            self.judgement.standings[result.job.id] = Standing.IN_OUTAGE
-            is_probe = (failure.identity, failure.event) in self._probes
-            return replace(result, held=True, probe=is_probe, notes=(outage.note, *notes))
         is_machines = sickness and any(each.trusted and each.pull != failure.pull for each in sickness.faults)
         repeats = [] if is_machines else selfcheck.lone_repeats(failure, memory.own, memory.faults.get(signature, ()))
         if repeats:
@@ -92,6 +88,11 @@ class _Judge:
             if elsewhere and selfcheck.is_contrast(elsewhere, repeats):
                 return self._withdraw(result, selfcheck.explanation(repeats, elsewhere))
             self.judgement.awaited.add(failure.identity)
+        # Only now, so that an outage at another time or on other machines does not excuse it again.
+        if (outage := self._outages.get(signature)) and memory.now - failure.ended < LOOKBACK:
+            self.judgement.standings[result.job.id] = Standing.IN_OUTAGE
+            is_probe = (failure.identity, failure.event) in self._probes
+            return replace(result, held=True, probe=is_probe, notes=(outage.note, *notes))
         return replace(result, notes=tuple(notes))
 
     def _withdraw(self, result: Result, why: Sentence) -> Result:

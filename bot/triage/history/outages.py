@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from bot.model import Sentence
+from bot.triage.history.machines import LOCAL
 from bot.triage.history.records import Failure, Sequel, Standing
 from bot.triage.words import listed
 
@@ -14,6 +15,7 @@ WINDOW = timedelta(minutes=30)
 LOOKBACK = timedelta(hours=24)
 QUIET = timedelta(hours=2)  # with no new fault, after which an outage is taken to be over
 FIRST_PROBE = timedelta(minutes=5)
+LULL = timedelta(minutes=20)
 LONGEST_PAUSE = timedelta(hours=1)
 
 
@@ -47,7 +49,11 @@ def find_outage(faults: Sequence[Failure], now: datetime) -> Outage | None:
         return None
     declared = witnesses[-1].ended
     probes = [each for each in faults if each.probed and each.probed >= declared]
-    return Outage(witnesses, streak[-1].ended + QUIET, _next_probe(declared, probes))
+    planned = _next_probe(declared, probes)
+    # While other jobs keep meeting a service's fault, they tell what a probe would, and spend nobody's budget.
+    fresh = [each for each in streak if each.ended > declared and not each.probed and each.category not in LOCAL]
+    next_probe = max(planned, min(fresh[-1].ended + LULL, planned + LONGEST_PAUSE)) if fresh else planned
+    return Outage(witnesses, streak[-1].ended + QUIET, next_probe)
 
 
 def _first_witnesses(faults: Sequence[Failure]) -> tuple[Failure, ...]:
