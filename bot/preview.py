@@ -9,13 +9,13 @@ from bot.ci.examine import examine
 from bot.ci.protocol import Commit
 from bot.ci.systems import Systems
 from bot.config import Config, ConfigError, parse_config
-from bot.environment import SettingsError
 from bot.github.client import Client, FixedToken
 from bot.github.config_file import read_config_file
 from bot.github.repository import RepositoryAPI
 from bot.model import Job, Report, Result, State
 from bot.scanner import Scanner
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.environment import SettingsError
 from bot.triage.consequences import mark_consequences
 from bot.triage.report import build_report
 

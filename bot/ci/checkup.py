@@ -8,8 +8,8 @@ from bot.ci.http import Refused
 from bot.ci.protocol import Unavailable
 from bot.ci.remote import RemoteSystem
 from bot.ci.servers import Server
-from bot.ci.settings import CiSettings
 from bot.ci.systems import remote_systems
+from bot.settings.ci import CiSettings
 
 PATIENCE_SECONDS = 15
 

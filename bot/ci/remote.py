@@ -20,8 +20,8 @@ from bot.ci.lookups import PATIENCE_SECONDS, Lookups
 from bot.ci.protocol import Commit, Evidence, NoLog, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Access, Server, parse_link
-from bot.ci.settings import CiSettings, Kind, ServerSettings
 from bot.model import Job, Obstacle, Reach, State
+from bot.settings.ci import CiSettings, Kind, ServerSettings
 
 MAX_REMEMBERED = 5000
 

@@ -7,10 +7,10 @@ import aiohttp
 from yarl import URL
 
 from bot.ci.http import Http, origin
-from bot.ci.settings import CiSettings, ServerSettings
 from bot.github.app import App
 from bot.model import Repository
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.ci import CiSettings, ServerSettings
 
 
 @dataclass(frozen=True, eq=False)

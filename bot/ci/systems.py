@@ -21,9 +21,9 @@ from bot.ci.protocol import Commit, System, Unavailable
 from bot.ci.remote import RemoteSystem
 from bot.ci.reports import Reports
 from bot.ci.servers import Access
-from bot.ci.settings import CiSettings
 from bot.github.errors import GitHubError
 from bot.model import Job, Obstacle, State
+from bot.settings.ci import CiSettings
 
 log = structlog.get_logger()
 

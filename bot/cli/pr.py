@@ -19,12 +19,12 @@ def command(url: str) -> None:
     import asyncio
     import logging
 
-    from bot.environment import SettingsError
     from bot.github.errors import GitHubError, Rejected
     from bot.logs import configure_logs
     from bot.preview import check_host, preview
     from bot.render.comment import render_comment
-    from bot.settings import Settings
+    from bot.settings.app import Settings
+    from bot.settings.environment import SettingsError
 
     host, name, number = match.groups()
     configure_logs(logging.ERROR)

@@ -44,8 +44,8 @@ def _read(names: tuple[str, ...], days: int) -> "Health":
 
     import sqlalchemy as sa
 
-    from bot.environment import SettingsError
-    from bot.settings import Settings
+    from bot.settings.app import Settings
+    from bot.settings.environment import SettingsError
     from bot.store import repositories
     from bot.store.database import Database, DatabaseUrlError
     from bot.store.health import read_health

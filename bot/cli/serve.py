@@ -11,8 +11,8 @@ def command() -> None:
     """
     import asyncio
 
-    from bot.environment import SettingsError
-    from bot.settings import Settings
+    from bot.settings.app import Settings
+    from bot.settings.environment import SettingsError
 
     try:
         settings = Settings.load()

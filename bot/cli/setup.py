@@ -57,10 +57,10 @@ def command(
 
     from yarl import URL
 
-    from bot.environment import SettingsError, read_env_file, values_of
     from bot.github.site import Site
     from bot.install import dialogue, env_file
     from bot.install.manifest_flow import Wish
+    from bot.settings.environment import SettingsError, read_env_file, values_of
 
     try:
         saved = values_of(read_env_file())

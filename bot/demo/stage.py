@@ -10,7 +10,7 @@ from bot.demo.github import LocalGitHub
 from bot.server.app import running_app
 from bot.server.services import Services
 from bot.server.worker import Worker
-from bot.settings import Settings
+from bot.settings.app import Settings
 
 # The waits that spare GitHub and its readers would only slow a story down.
 UNHURRIED = {"settle_seconds": 0, "write_interval_seconds": 0, "config_seconds": 0}

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from bot.environment import ENV_FILE, SettingsError, read_env_file, values_of
 from bot.github.app import App
 from bot.github.client import Client, FixedToken
 from bot.github.errors import GitHubError
@@ -14,6 +13,7 @@ from bot.github.registration import Registration, convert_manifest, set_webhook_
 from bot.github.site import Site
 from bot.install import env_file
 from bot.install.terminal import inert
+from bot.settings.environment import ENV_FILE, SettingsError, read_env_file, values_of
 
 
 @dataclass(frozen=True, slots=True)

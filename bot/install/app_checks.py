@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bot.github.events import OPTIONAL_SUBSCRIPTIONS
 from bot.github.registration import Installation, Registration
 from bot.install.findings import Finding, note, ok, problem
-from bot.settings import Settings
+from bot.settings.app import Settings
 
 
 def check_permissions(app: Registration) -> Iterator[Finding]:

@@ -11,10 +11,10 @@ from urllib.parse import parse_qsl
 import aiohttp
 import click
 
-from bot.environment import ENV_FILE
 from bot.install.adoption import Adopted
 from bot.install.manifest_flow import Flow, Wish
 from bot.install.terminal import inert
+from bot.settings.environment import ENV_FILE
 
 STDIN = 0
 

@@ -9,8 +9,6 @@ from typing import Any
 import aiohttp
 
 from bot.ci.checkup import check_servers
-from bot.ci.settings import CiSettings
-from bot.environment import ENV_FILE, SettingsError
 from bot.github import registration
 from bot.github.app import App
 from bot.github.errors import GitHubError, Rejected
@@ -19,7 +17,9 @@ from bot.github.site import Site
 from bot.install import app_checks, webhook_checks
 from bot.install.database_checks import check_database
 from bot.install.findings import Finding, note, ok, problem, skipped
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.ci import CiSettings
+from bot.settings.environment import ENV_FILE, SettingsError
 
 Result = tuple[str, Finding]  # with its subject
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from bot.environment import ENV_FILE, SettingsError, read_env_file
+from bot.settings.environment import ENV_FILE, SettingsError, read_env_file
 
 
 def check_writable() -> None:

@@ -9,12 +9,12 @@ import structlog
 from alembic.script.revision import ResolutionError
 from alembic.util import CommandError
 
-from bot.environment import SettingsError
 from bot.install.database_checks import NEWER_RELEASE, UPGRADE
 from bot.install.terminal import inert
 from bot.logs import configure_logs
 from bot.server.app import running_app
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.environment import SettingsError
 from bot.store.database import DatabaseUrlError
 
 

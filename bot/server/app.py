@@ -21,7 +21,7 @@ from bot.server.services import Services
 from bot.server.status import status_routes
 from bot.server.webhook import MAX_BODY, Webhook
 from bot.server.worker import RECURRING, Worker
-from bot.settings import Settings
+from bot.settings.app import Settings
 from bot.store import replicas, tasks
 from bot.store.database import Database
 from bot.store.queue import Queue

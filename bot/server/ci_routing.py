@@ -12,7 +12,7 @@ from bot.ci.formats.contexts import split_event
 from bot.github.events import CommitChanged, JobPassed
 from bot.github.payloads import queued_pull
 from bot.model import Pass, Repository, State, brief, sharpened
-from bot.settings import Settings
+from bot.settings.app import Settings
 from bot.store import branches, failures, passes, pulls
 from bot.store.branches import BranchCommit
 from bot.store.pulls import PullRecord

@@ -12,7 +12,7 @@ from bot.github.events import CommentChanged, CommitChanged, Event, JobPassed, P
 from bot.model import Request, State, sharpened
 from bot.render.comment import MARKER
 from bot.server.ci_routing import CiDelivery, route_ci
-from bot.settings import Settings
+from bot.settings.app import Settings
 from bot.store import pulls, repositories, retests
 from bot.store.tasks import Mark, Task
 

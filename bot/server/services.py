@@ -6,7 +6,7 @@ from bot.ci.systems import Systems
 from bot.github.app import App
 from bot.server.configs import Configs
 from bot.server.diagnoser import Diagnoser
-from bot.settings import Settings
+from bot.settings.app import Settings
 from bot.store.database import Database
 from bot.store.queue import Queue
 

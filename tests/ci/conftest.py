@@ -2,13 +2,13 @@ import aiohttp
 import pytest
 
 from bot.ci.protocol import Commit
-from bot.ci.settings import CiSettings
 from bot.ci.systems import Systems
 from bot.classify import classify
 from bot.config import Config
 from bot.github.client import Client, FixedToken
 from bot.github.repository import RepositoryAPI
 from bot.model import State
+from bot.settings.ci import CiSettings
 
 
 class Reader:

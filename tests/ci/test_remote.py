@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from bot.ci.checkup import check_servers
 from bot.ci.protocol import Unavailable, Unconfirmed
 from bot.ci.servers import parse_link
-from bot.ci.settings import CiSettings
 from bot.ci.systems import remote_systems
 from bot.demo.jenkins import LocalJenkins
-from bot.environment import SettingsError
 from bot.model import Job, State
+from bot.settings.ci import CiSettings
+from bot.settings.environment import SettingsError
 from tests.support.azure import LocalAzure
 from tests.support.buildkite import LocalBuildkite
 from tests.support.circleci import LocalCircleCI

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bot.github.events import parse_event
 from bot.server.routing import Delivered, route
-from bot.settings import Settings
+from bot.settings.app import Settings
 from bot.store import tables
 from bot.store.database import Database
 

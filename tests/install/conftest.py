@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.settings import Settings
+from bot.settings.app import Settings
 from tests.install.commands import Running
 
 ROOT = Path(__file__).parents[2]

@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bot.demo.github.credentials import private_key
-from bot.environment import SettingsError, read_env_file, values_of
 from bot.install import env_file
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.environment import SettingsError, read_env_file, values_of
 
 ENV = Path(".env")
 CLEAN = 'GITHUB_APP_ID=12\nGITHUB_WEBHOOK_SECRET=s3cret\nGITHUB_PRIVATE_KEY="{key}"\nDRY_RUN=true\n'

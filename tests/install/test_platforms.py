@@ -11,9 +11,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from ruamel.yaml import YAML
 
-from bot.ci.settings import CiSettings
 from bot.install.env_file import as_text
-from bot.settings import Settings
+from bot.settings.app import Settings
+from bot.settings.ci import CiSettings
 from tests.install.commands import assert_no_secret, fetch
 from tests.support.logs import COMPILE_ERROR
 from tests.support.waiting import says

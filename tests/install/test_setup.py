@@ -13,7 +13,7 @@ from bot.demo.github.routes import ROUTES
 from bot.demo.github.routes.table import Route
 from bot.github.events import SUBSCRIPTIONS
 from bot.github.site import Site
-from bot.settings import Settings
+from bot.settings.app import Settings
 from tests.install.commands import assert_no_secret, fetch, invoke
 
 ENV = Path(".env")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Sec
 from pydantic_settings import NoDecode
 from yarl import URL
 
-from bot.environment import Environment, Names
+from bot.settings.environment import Environment, Names
 
 Kind = Literal["jenkins", "azure_pipelines", "buildkite", "circleci", "gitlab"]
 

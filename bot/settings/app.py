@@ -1,4 +1,4 @@
-"""The operator's settings."""
+"""The settings of the App itself."""
 
 import re
 from pathlib import Path
@@ -9,9 +9,9 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import Field, SecretStr, field_validator
 from yarl import URL
 
-from bot.ci.settings import CiSettings
-from bot.environment import Names, SettingsError
-from bot.install.platforms import diskless_platform
+from bot.settings.ci import CiSettings
+from bot.settings.environment import Names, SettingsError
+from bot.settings.platforms import diskless_platform
 
 PASSWORD_WITH_AT = re.compile(r"://[^:/]*:[^@]*@.*@")
 

@@ -10,7 +10,7 @@ from dotenv.parser import Binding, parse_stream
 from pydantic import BeforeValidator, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from bot.install.secret_manager import SecretUnavailable, read_secret
+from bot.settings.secret_manager import SecretUnavailable, read_secret
 
 ENV_FILE = Path(".env")
 
