@@ -1,18 +1,19 @@
 """The hits of one step that deserve a hearing, and the reasons for which others were set aside."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
-from bot.classify.matcher import is_marked
+from bot.classify.matcher import built_in, is_marked
 from bot.classify.rulebook import Role
-from bot.classify.scan import Hit, Scan
+from bot.classify.scan import Hit, Scan, scan
 from bot.classify.steps import Step
 from bot.classify.text import bare
 
 NEAR, FAR = 25, 150  # lines of substance from the end of a step
+_END = 80  # the lines that the loose rules read
 STACK_FRAME = re.compile(
     r"""(?:\[\w+\]\s+)?(?:at \S|from \S+:\d+:in |File ".*", line \d|\.\.\. \d+ (?:more|common)|#\d+ +0x)"""
 )
@@ -34,6 +35,16 @@ class Evidence:
             else:
                 self._by_role[hit.role].append(hit)
 
+    def read_end(self) -> None:
+        """Adds the hits of the loose rules, on the last lines. A line that a fault's own rule knows needs none."""
+        known = {hit.line for hit in self._by_role[Role.FAULT]}
+        tail = self.scan.transcript.lines(max(self.step.first, self.step.script_last + 1), self.step.last, True)
+        rows = [row for row in islice(tail, _END) if row[0] not in known]
+        end = "\n".join(text for _, text in rows).encode()
+        for hit in scan([end], [built_in(near_end=True)], self.scan.disabled).hits:
+            hit.line = rows[hit.line - 1][0]
+            insort(self._by_role[hit.role], hit, key=_LINE)
+
     def having(self, *roles: Role) -> list[Hit]:
         return sorted((hit for role in roles for hit in self._by_role[role]), key=_LINE)
 
@@ -54,6 +65,11 @@ class Evidence:
     def went_on_after(self, hit: Hit) -> bool:
         recoveries = self._by_role[Role.RECOVERY]
         return bool(recoveries) and recoveries[-1].line > hit.line
+
+    @cached_property
+    def last_command(self) -> int:
+        """The line on which the step's last command begins."""
+        return next((hit.line for hit in self._by_role[Role.COMMAND][::-1] if "report" not in hit.groups), 0)
 
     def distance(self, hit: Hit) -> int:
         """How many lines of substance follow the hit in its step, counted up to FAR."""

@@ -70,7 +70,7 @@ def _of_failures(case: Case, hit: Hit) -> list[Row]:
 
 
 def _of_mistake(evidence: Evidence, hit: Hit) -> list[Row]:
-    if hit.rule.weight < PLAIN_WEIGHT and hit.role is not Role.ENDING:
+    if hit.rule.is_summary or (hit.rule.weight < PLAIN_WEIGHT and hit.role is not Role.ENDING):
         return _of_ranking(evidence, hit, [hit])
     around = _plain(evidence.lines(hit.line - 1, hit.line + 3))
     return [*_telling(hit, around)[:1], *_of(hit), *around, *_plain(ranked(evidence, hit))[:5]]

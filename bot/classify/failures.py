@@ -12,7 +12,9 @@ from bot.classify.scan import Hit
 from bot.classify.text import bare
 
 _STORY_AFTER, _STORY_BEFORE = 400, 120
-_OUTAGES = frozenset({"server-error", "connect-timeout", "rate-limit", "package-registry", "image-registry"})
+_OUTAGES = frozenset(
+    {"server-error", "connect-timeout", "rate-limit", "too-many-requests", "package-registry", "image-registry"}
+)
 _CAPTURED = re.compile(r"-+ Captured \w+")
 _THROWN = re.compile(r"E\s|Caused by|panic: |#|\W*[\w.$:]*(?:Error|Exception)\b")
 _SOURCE = re.compile(r">\s|(?:self\.)?assert\w*[ (]|at \S|.* to enable device-side")

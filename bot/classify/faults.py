@@ -7,6 +7,7 @@ from bot.classify.evidence import FAR, NEAR, Evidence, within
 from bot.classify.matcher import is_marked
 from bot.classify.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan import Hit
+from bot.classify.text import bare
 
 UNSETTLED = "a tool gave up, but far from the failure"
 _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that gave up
@@ -49,13 +50,23 @@ def real_faults(evidence: Evidence) -> list[Hit]:
         return (
             evidence.drop(fault, is_marked(Role.ASSERTION, words), "part of a test's expectation")
             or evidence.drop(fault, is_marked(Role.STAGED, words), "staged by a test")
-            or evidence.drop(fault, is_remote(fault) and is_marked(Role.LOCAL, words), "one of the job's own services")
+            or evidence.drop(fault, is_remote(fault) and _is_local(evidence, fault), "one of the job's own services")
             or evidence.drop(
                 fault, is_remote(fault) and within(permanent, fault.line - 15, fault.line + 15), "permanent"
             )
         )
 
     return [fault for fault in evidence.spoken(Role.FAULT) if not is_unreal(fault)]
+
+
+def _is_local(evidence: Evidence, fault: Hit) -> bool:
+    """A fault that names no host concerns the one that its neighbours name."""
+    if is_marked(Role.LOCAL, fault.words):
+        return True
+    if fault.rule.weight > _GAVE_UP or outside_host(fault.words):
+        return False
+    near = [bare(text) for _, text in evidence.lines(fault.line - 4, fault.line + 4)]
+    return is_marked(Role.LOCAL, " \n".join(near)) and not names_outside_host(near)
 
 
 def on_path(evidence: Evidence, faults: list[Hit], mistakes: list[Hit], was_stopped: bool) -> list[Hit]:
@@ -113,7 +124,17 @@ class _Path:
             later = within(self._mistakes, evidence.having(Role.RECOVERY)[-1].line, self._last) if went_on else []
             afterwards = any(hit.rule.weight >= 4 for hit in later)
             return "the step went on" if afterwards or (went_on and is_warning) else None
-        return "the step went on" if went_on else self._objection_to_passing(fault, is_warning)
+        if went_on:
+            return "the step went on"
+        return self._objection_to_loose(fault) or self._objection_to_passing(fault, is_warning)
+
+    def _objection_to_loose(self, fault: Hit) -> str | None:
+        if not fault.rule.near_end:
+            return None
+        if any(hit.rule.id == "missing-download" for hit in within(self._mistakes, fault.line - 10, fault.line)):
+            return "came after an error in the repository"
+        is_alone = not within(self._fetches, fault.line - 6, fault.line)
+        return "no download failed" if is_alone and is_remote(fault) and fault.rule.weight < 4 else None
 
     def _objection_to_passing(self, fault: Hit, is_warning: bool) -> str | None:
         distance = self._evidence.distance(fault)
@@ -121,11 +142,12 @@ class _Path:
             return "an earlier try"
         if self._was_stopped:
             return None if distance <= (5 if is_remote(fault) else NEAR) else "the step ran on until it was stopped"
-        led_to_fetch = self._died_fetching and within(self._fetches, fault.line + 1, self._last)
+        later_fetches = within(self._fetches, fault.line + 1, self._last)
+        led_to_fetch = self._died_fetching and any(hit.rule.id != "install-failed" for hit in later_fetches)
         if (
             is_warning
             and not led_to_fetch
-            and (distance > 3 or is_remote(fault))
+            and (distance > 3 or is_remote(fault) or fault.rule.near_end)
             and not self._was_retried_in_vain(fault)
         ):
             return "only a warning, or retried"

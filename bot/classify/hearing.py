@@ -13,6 +13,8 @@ from bot.classify.scan import Hit
 from bot.model import Verdict
 
 _WARNING = re.compile(r"(?i)^\W*(?:npm )?warn|: warning: ")
+_ANY_ERROR = ("other-exception", "other-error", "build-step-failed")
+_DOWNLOAD = re.compile(r"(?i)download|fetch|transfer")
 
 
 def hear(evidence: Evidence) -> Case:
@@ -20,11 +22,12 @@ def hear(evidence: Evidence) -> Case:
     kills = [hit for hit in evidence.spoken(Role.KILL)[-20:] if not evidence.went_on_after(hit)]
     kills = [hit for hit in kills if evidence.distance(hit) < FAR or not evidence.having(Role.ERROR, Role.SYMPTOM)]
     cases = [case_of_ending(evidence, hit) for hit in sorted(endings, key=lambda hit: -hit.rule.weight)]
-    failures, faults = Failures(evidence), real_faults(evidence)
+    failures = Failures(evidence)
     if failures.hits:
-        cases.append(_case_of_failures(evidence, failures, faults))
+        cases.append(_case_of_failures(evidence, failures, real_faults(evidence)))
     else:
-        cases += _cases_without_failures(evidence, faults, endings, kills)
+        evidence.read_end()
+        cases += _cases_without_failures(evidence, real_faults(evidence), endings, kills)
     case = max(cases, key=lambda case: case.strength, default=Case(Strength.NOTHING, evidence))
     case.was_cut_short = bool(endings or kills)
     return case
@@ -70,13 +73,8 @@ def _cases_without_failures(evidence: Evidence, faults: list[Hit], endings: list
 
 def _case_of_mistake(evidence: Evidence, best: Hit, mistakes: list[Hit], faults: list[Hit]) -> list[Case]:
     promise = _promise(evidence, best)
-    if best.rule.weight < PLAIN_WEIGHT:
-        # A vague sign is not enough to blame the author where the world outside may have had a part.
-        is_unsettled = any(evidence.set_aside.get(fault) == UNSETTLED for fault in faults)
-        if evidence.drop(
-            best, is_unsettled or is_marked(Role.OUTSIDE, best.words), "may not be the repository's doing"
-        ):
-            return []
+    if evidence.drop(best, _is_in_doubt(evidence, best, faults), "may not be the repository's doing"):
+        return []
     if evidence.drop(best, promise <= 0, "far from the failure"):
         return []
     alike = [hit for hit in mistakes if hit.rule is best.rule]
@@ -84,6 +82,20 @@ def _case_of_mistake(evidence: Evidence, best: Hit, mistakes: list[Hit], faults:
     is_sure = best.role is Role.ERROR and promise >= 4 and (evidence.step.is_closed or is_verdict_on_code(best))
     strength = Strength.ERROR if is_sure else Strength.SYMPTOM if promise >= 3 else Strength.GUESS
     return [Case(strength, evidence, first, alike)]
+
+
+def _is_in_doubt(evidence: Evidence, hit: Hit, faults: list[Hit]) -> bool:
+    """A vague sign is not enough to blame the author where the world outside may have had a part."""
+    if hit.rule.weight >= PLAIN_WEIGHT and (hit.role is Role.ERROR or hit.rule.category == "dependency"):
+        return False
+    fetches = within(evidence.having(Role.FETCH), hit.line - 10, hit.line + 10)
+    if hit.rule.id not in ("missing-download", "wrong-download") and any(
+        _DOWNLOAD.search(fetch.words) for fetch in fetches
+    ):
+        return True
+    is_unsettled = any(evidence.set_aside.get(fault) == UNSETTLED for fault in faults)
+    is_suspect = hit.rule.id in _ANY_ERROR and is_marked(Role.DOUBT, hit.words)
+    return hit.rule.weight < PLAIN_WEIGHT and (is_unsettled or is_suspect or is_marked(Role.OUTSIDE, hit.words))
 
 
 def _gates(evidence: Evidence) -> list[Hit]:
@@ -98,10 +110,12 @@ def _mistakes(evidence: Evidence) -> list[Hit]:
     """Errors and symptoms. A vague rule yields to any other that knows the same line."""
     hits = evidence.having(Role.ERROR, Role.SYMPTOM)
     known = {hit.line for hit in evidence.having(Role.WRAPPER, Role.FETCH, Role.SYMPTOM, Role.GATE, Role.ENDING)}
+    needs = {hit.line for hit in evidence.having(Role.FETCH, Role.SYMPTOM) if hit.rule.category in (None, "dependency")}
 
     def is_idle(hit: Hit) -> bool:
         return (
-            (hit.role is Role.ERROR and hit.rule.weight < PLAIN_WEIGHT and hit.line in known)
+            (hit.rule.id == "program-error" and hit.line in needs)
+            or (hit.role is Role.ERROR and hit.rule.weight < PLAIN_WEIGHT and hit.line in known)
             or evidence.drop(hit, hit.rule.category != "docs" and _WARNING.search(hit.text), "a warning")
             or evidence.drop(hit, is_marked(Role.QUOTE, hit.words), "quoted")
         )
@@ -113,7 +127,8 @@ def _promise(evidence: Evidence, hit: Hit) -> float:
     """A hit's weight, less what speaks against its being the reason for the failure."""
     lines_to_end = evidence.step.last - hit.line
     distance = 0 if lines_to_end <= NEAR or evidence.distance(hit) <= NEAR else math.log10(lines_to_end / 10)
-    return hit.rule.weight + 0.1 * (hit.role is Role.ERROR) - 1.5 * distance - 3 * evidence.went_on_after(hit)
+    is_past = evidence.went_on_after(hit) or (hit.rule.weight < PLAIN_WEIGHT and hit.line < evidence.last_command)
+    return hit.rule.weight + 0.1 * (hit.role is Role.ERROR) - 0.2 * hit.rule.is_summary - 1.5 * distance - 3 * is_past
 
 
 def _clearest(hits: list[Hit]) -> Hit:

@@ -75,11 +75,11 @@ class Matcher:
 
 
 @cache
-def built_in() -> Matcher:
-    """The built-in rules, from the user's cache if they were compiled before."""
+def built_in(near_end: bool = False) -> Matcher:
+    """The built-in rules, set to find those for a whole log or those for a step's end. They are cached per user."""
     sources = [*sorted(RULE_FILES.glob("*.toml")), *(RULE_FILES.with_name(name) for name in _COMPILED_BY)]
     version = crc32(b"".join(path.read_bytes() for path in sources))
-    path = user_cache_path("ci-triage") / f"rules-{version:08x}"
+    path = user_cache_path("ci-triage") / f"{'last-words' if near_end else 'rules'}-{version:08x}"
     with suppress(OSError, ValueError, hyperscan.error):
         header, _, serialised = path.read_bytes().partition(b"\n")
         entries, indexes = json.loads(header)
@@ -88,7 +88,7 @@ def built_in() -> Matcher:
         return Matcher([rule_from(entry) for entry in entries], indexes, database)
     entries = read_entries()
     rules = [rule_from(entry) for entry in entries]
-    needs = _needs(rules)
+    needs = _needs(rules, near_end)
     database = _database(needs)
     with suppress(OSError):  # a read-only home only makes each start slower
         _save(path, json.dumps([entries, list(needs.values())]).encode() + b"\n" + hyperscan.dumpb(database))
@@ -118,13 +118,14 @@ def _patterns(rules: Sequence[Rule]) -> list[Pattern]:
     return [Pattern(rule, source) for rule in rules if rule.role not in CONTEXT_ROLES for source in rule.patterns]
 
 
-def _needs(rules: Sequence[Rule]) -> Needs:
+def _needs(rules: Sequence[Rule], near_end: bool = False) -> Needs:
     from bot.classify.prefilter import expressions
 
     needs: Needs = {}
     for index, pattern in enumerate(_patterns(rules)):
-        for expression in sorted(expressions(pattern.source, is_trusted=not pattern.rule.is_custom)):
-            needs.setdefault(expression, []).append(index)
+        if pattern.rule.near_end == near_end:
+            for expression in sorted(expressions(pattern.source, literals_only=near_end or pattern.rule.is_custom)):
+                needs.setdefault(expression, []).append(index)
     return needs
 
 

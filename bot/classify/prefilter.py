@@ -36,13 +36,13 @@ class _Shape(NamedTuple):
     exact: bool = False  # the three sets are the texts themselves
 
 
-def expressions(pattern: str, is_trusted: bool) -> set[str]:
-    """A stranger's pattern never reaches Hyperscan's compiler: only its literals do."""
+def expressions(pattern: str, literals_only: bool) -> set[str]:
+    """A stranger's pattern, or a very loose one, never reaches Hyperscan's compiler: only its literals do."""
     found = set()
-    for branch in _branches(pattern) if is_trusted else [pattern]:
+    for branch in [pattern] if literals_only else _branches(pattern):
         literals, caseless = required_literals(branch)
         is_rare = _rarity(literals) >= _rarity(frozenset({"x" * _RARE_LENGTH}))
-        if is_trusted and not (is_rare or all(map(_ALARMING.search, literals))):
+        if not (literals_only or is_rare or all(map(_ALARMING.search, literals))):
             found.add(_loosened(branch))
         else:
             found |= {"(?i)" * caseless + "".join(f"\\x{byte:02x}" for byte in text.encode()) for text in literals}

@@ -50,6 +50,10 @@ _SHAPES = {
     "zero-count": re.compile(r"(?i)\b(?:0|no) (?:error|fail|problem|issue)|(?:errors|failures|failed)[:=] ?0").search,
     "npm-trailer": re.compile(r"npm (?:ERR!|error)").match,
     "diff": re.compile(r"[-+](?:[^-+]|$)|@@ ").match,
+    "numbered": re.compile(r"\d{1,3}[.)] ").match,
+    "shouted-failure": re.compile(r"\bFAIL(?:ED)?\b").search,
+    "passed-test": re.compile(r"[\u2713\u2714\u221a] |\[\+\] |ok |(?:--- )?PASS").match,
+    "count": re.compile(r"(?i)\b\d+ (?:\w+ )?(?:tests?|examples?|specs?|errors?|problems?|fail\w+|passed)\b").search,
     "cross": re.compile("[\xd7\u2715-\u2718\u274c\u2a2f]").search,
 }
 
@@ -77,7 +81,7 @@ def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int,
         features, gist = own[number]
         above, below = (own.get(number + offset, ((), ()))[0] for offset in (-1, 1))
         flags = {
-            "favourite": favourite and number == favourite.line,
+            "favourite": favourite and number == favourite.line and not favourite.rule.is_summary,
             "first-alarm": "alarm" in features and not alarms,
             "late-alarm": "alarm" in features and alarms >= 3,
             "after-alarm": "alarm" in above,
@@ -86,6 +90,7 @@ def candidates(evidence: Evidence, favourite: Hit | None) -> Iterator[tuple[int,
             "repeated": gist in seen,
             "indented": texts[number][:1].isspace(),
             "before-recovery": number <= went_on,
+            "before-command": number < evidence.last_command,
             "after-wrapper": number > first_wrapper,
             "just-before-wrapper": 0 < before_wrapper - index <= 3,
             f"from-end-{min((len(numbers) - index).bit_length(), 7)}": True,
@@ -106,7 +111,7 @@ def _lines(evidence: Evidence, favourite: Hit | None) -> tuple[dict[int, str], d
     for hit in [*hits[:10], *hits[-30:], *hints[:5], *hints[-15:], *marks[-30:], *filter(None, [favourite])]:
         texts[hit.line] = hit.text
         is_marker = hit.role is Role.STEP_FAILED and (not hit.text.startswith("##[error]") or "exit" in hit.text)
-        roles.setdefault(hit.line, set()).add("marker" if is_marker else hit.role.value)
+        roles.setdefault(hit.line, set()).add("marker" if is_marker else "summary" if hit.rule.is_summary else hit.role)
     return texts, roles
 
 

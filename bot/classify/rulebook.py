@@ -51,6 +51,7 @@ class Role(StrEnum):
     STAGED = "staged"
     OUTPUT = "output"
     OUTSIDE = "outside"
+    DOUBT = "doubt"
     LOCAL = "local"
     WARNING = "warning"
 
@@ -58,7 +59,7 @@ class Role(StrEnum):
 CODE_ROLES = frozenset({Role.FAILURE, Role.LISTED, Role.TALLY, Role.ERROR, Role.SYMPTOM})
 STEP_ROLES = (Role.CLEAN_UP, Role.STEP, Role.COMMAND, Role.STEP_FAILED, Role.STEP_PASSED)
 CONTEXT_ROLES = frozenset(
-    {Role.QUOTE, Role.ASSERTION, Role.STAGED, Role.OUTSIDE, Role.OUTPUT, Role.LOCAL, Role.WARNING}
+    {Role.QUOTE, Role.ASSERTION, Role.STAGED, Role.OUTSIDE, Role.DOUBT, Role.OUTPUT, Role.LOCAL, Role.WARNING}
 )
 
 
@@ -73,6 +74,7 @@ class Rule:
     weight: int = 5  # from 1 to 10: how much a matching line tells
     story: str = "after"  # where a failure's details are: before, after or around its line, or in raw output after it
     telling: str | None = None  # picks the line of those details to show; a diagnostic counts only if it has one
+    near_end: bool = False  # tried only on the last lines of a step that names no failed test or diagnostic
     examples: tuple[str, ...] = ()
     counterexamples: tuple[str, ...] = ()
     family: str = "repository"
@@ -80,6 +82,11 @@ class Rule:
     @property
     def is_custom(self) -> bool:
         return self.family == "repository"
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether a line only sums up mistakes that were printed before it."""
+        return self.story == "before" and self.role in (Role.ERROR, Role.SYMPTOM)
 
     def matches(self, line: str) -> bool:
         """Whether the rule matches a line that was pasted from a log."""
@@ -94,18 +101,19 @@ class Rule:
 
 
 def read_entries() -> list[dict[str, Any]]:
-    """Every built-in rule as plain data. A file's top-level keys are defaults for its rules."""
+    """Every built-in rule as plain data. A file's top-level keys are defaults, and `terms` are its shorthands."""
     import tomllib
 
     entries = []
     for path in sorted(RULE_FILES.glob("*.toml")):
         document = tomllib.loads(path.read_text(encoding="utf-8"))
+        terms = document.pop("terms", {}) | {"line": r"(?P<line>\d+)"}
         defaults = {key: value for key, value in document.items() if not isinstance(value, dict)}
         for name in (name for name in document if name not in defaults):
             entry = defaults | document[name] | {"id": name, "family": path.stem}
             for key in ("patterns", "examples", "counterexamples"):
                 entry[key] = entry[key].strip("\n").split("\n")
-            entries.append(entry | {"patterns": [_expand(pattern) for pattern in entry["patterns"]]})
+            entries.append(entry | {"patterns": [_expand(pattern, terms) for pattern in entry["patterns"]]})
     return entries
 
 
@@ -118,11 +126,12 @@ def rule_from(entry: dict[str, Any]) -> Rule:
     return Rule(**fields)
 
 
-def _expand(pattern: str) -> str:
-    """Spells out `{path}`, `{path:c|h}` and `{line}`."""
+def _expand(pattern: str, terms: dict[str, str]) -> str:
+    """Spells out `{path}`, `{path:c|h}` and the terms."""
 
     def path(match: re.Match[str]) -> str:
         extension = rf"\.(?:{match[1]})" if match[1] else ""
         return f"(?P<path>{PATH}{extension})"
 
-    return re.sub(r"\{path(?::([\w|]+))?\}", path, pattern).replace("{line}", r"(?P<line>\d+)")
+    pattern = re.sub(r"\{path(?::([\w|]+))?\}", path, pattern)
+    return re.sub(r"\{([a-z]+)\}", lambda match: terms[match[1]], pattern)

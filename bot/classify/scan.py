@@ -57,6 +57,7 @@ class Scan:
     hits: list[Hit] = field(default_factory=list)
     last_line: int = 0
     is_blank: bool = True
+    disabled: frozenset[str] = frozenset()
     capped: set[Rule] = field(default_factory=set)  # rules that may have matched more lines than `hits` has
 
     def having(self, role: Role) -> list[Hit]:
@@ -64,7 +65,7 @@ class Scan:
 
 
 def scan(chunks: Iterable[bytes], matchers: Sequence[Matcher], disabled: frozenset[str] = frozenset()) -> Scan:
-    result, shelves = Scan(), dict[Rule, _Shelf]()
+    result, shelves = Scan(disabled=disabled), dict[Rule, _Shelf]()
     finders = [_Finder(matcher, result.capped) for matcher in matchers]
     for block in map(without_escapes, blocks(chunks)):
         line, pin = finders[0].line, False

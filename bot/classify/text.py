@@ -13,7 +13,8 @@ _ESCAPES = re.compile(
 _CARET_ESCAPES = re.compile(rb"\^\[\[[0-9;]*[mK]")  # as `gh` and `cat -v` print them
 _STAMP = re.compile(
     r"[\ufeff\x00-\x08]*(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}Z(?: \d\d[OE][ +]| |$))?"
-    r"(?:\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.\d]*Z?\](?::? )?|(?:[IW]\d{4} )?\d\d:\d\d:\d\d(?:\.\d+\]?)?(?: |$))?"
+    r"(?:\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.\d]*Z?\](?::? )?"
+    r"|(?:[IW]\d{4} )?\d\d:\d\d:\d\d(?:\.\d+\]?)?(?:  ?|$))?"
     r"(?:(?:travis_(?:fold|time)|section_(?:start|end)):\S*)?"
 )
 # What build tools put before the lines of the programs that they run.
@@ -22,6 +23,12 @@ _RELAY = re.compile(
         \#\#\[error\] | │[ ]                                          # Actions and Azure; a frame
       | \#\d+[ ]\d+\.\d+[ ] | \d+\.\d{3}[ ] | [\w.-]+[-_]\d+[ ]+\|[ ]  # BuildKit; Compose
       | \d+[ ](?=\[[A-Z]+\][ ])                                       # Maven with its timer
+      | Error:[ ](?=\S+\.\w+[:(]\d|The[ ](?:run|job|build|action)[ ])  # Actions, as copied from its page
+      | \[\d\][ ] | Step[ ]\#\d+(?:[ ]-[ ]"[^"]*")?:[ ] | ➤[ ]YN\d+:[ ] # concurrently; Cloud Build; Yarn
+      | \(\w+[ ]pid=\d+\)[ ] | \[rank\d+\]:[ ] | [a-z][\w.+-]+>[ ]     # Ray; torchrun; Nix
+      | [\w-]+/[\w/-]+[ ](?:build|test|lint|typecheck)[\w:-]*:[ ]     # pnpm
+      | npm[ ](?:ERR!|error)[ ]+(?=\w*Error:[ ]|at[ ]\S+[ ]\(|\S+:\d+:)      # what npm relays of a script
+      | \S+@npm:\S+[ ]STD(?:OUT|ERR)[ ] | [EW ]?:\s+\[Step[ ]\d+/\d+\][ ]  # Yarn; TeamCity
       | \d+> | \d+:[ ](?=[ ]*[\[A-Z/])                                # MSBuild; CTest
       | [@\w/-]+:[a-z][\w:-]*:[ ](?=.)(?<!error:[ ])(?<!\d:[ ])       # Turborepo
       | \[(?:INFO|exec|javac?|junit|echo|Test[ ]\w+|[a-z]+-[\w-]+)\][ ] # Maven, Ant; a parallel branch

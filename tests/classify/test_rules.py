@@ -63,7 +63,7 @@ def without_prefilter(lines):
 @pytest.mark.parametrize(("offset", "ending"), [(0, "\n"), (3, "\r\n"), (6, " \n")])
 def test_the_prefilter_loses_no_match(offset, ending):
     lines = [PREFIXES[(index + offset) % len(PREFIXES)] + text for index, text in enumerate(EXAMPLES)]
-    scanned = scan([ending.join(lines).encode()], [built_in()])
+    scanned = scan([ending.join(lines).encode()], [built_in(), built_in(near_end=True)])
     assert {(hit.line, hit.rule.id) for hit in scanned.hits} == without_prefilter(lines)
 
 
