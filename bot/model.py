@@ -35,6 +35,7 @@ GATE_RULE = "gate"  # the job only reported that other jobs failed
 APPROVAL_RULE = "needs-approval"  # the job refused to run a stranger's code, and a rerun would approve it
 
 QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
+UNREAD_RULE = "unread"  # the job's evidence could not be fetched
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,6 +252,7 @@ class Result:
 
     job: Job
     diagnosis: Diagnosis | None = None  # None for a failed job whose log is still being read
+    provisional: bool = False  # its log is expected soon, and no rerun should be decided without it
     consequence: bool = False  # it failed only because another job did
     on_base: bool = False  # the base branch fails in the same way
     base_fixed: bool = False  # or did, until a commit that this run lacks
@@ -262,6 +264,10 @@ class Result:
     @property
     def verdict(self) -> Verdict | None:
         return self.diagnosis.verdict if self.diagnosis else None
+
+    @property
+    def is_read(self) -> bool:
+        return self.diagnosis is not None and not self.provisional
 
 
 class RequestState(StrEnum):

@@ -17,7 +17,6 @@ from bot.model import Clues, Diagnosis, Job, Reach, State, Verdict
 from bot.triage.history.machines import lasting
 
 UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
-OVERTAKEN = ("already running", "current attempt")  # refusals that mean that a rerun has started
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +40,7 @@ class Actions:
         return report.system == CHECK and report.workflow == ACTIONS_APP
 
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
-        runs = {run["check_suite_id"]: run for run in await workflow_runs(commit)}
+        runs = {run["check_suite_id"]: run for run in await workflow_runs(commit) if "check_suite_id" in run}
         current = _newest(list(runs.values()))
         self._runs.update({suite: _slim(run) for suite, run in runs.items() if state_of(run) is State.RUNNING})
         suites: defaultdict[int, list[Job]] = defaultdict(list, {suite: [] for suite in current})
@@ -58,7 +57,8 @@ class Actions:
             strays += [check for check in checks if details.get(check.handle["id"], True) is None]
             if not is_replaced:
                 jobs += self._run_jobs(run, checks, details)
-        return jobs + await Reports().jobs(commit, strays)
+        newest = {report.name: report.id for report in sorted(reports, key=lambda report: report.handle["id"])}
+        return jobs + await Reports().jobs(commit, [check for check in strays if newest[check.name] == check.id])
 
     async def failed_so_far(self, commit: Commit, suite: int) -> list[Job]:
         """The failed jobs of a first attempt that `jobs` has seen going on; none of any other."""
@@ -85,7 +85,9 @@ class Actions:
         except Unreachable as error:
             raise Unconfirmed from error
         except Rejected as error:
-            if any(phrase in error.message.lower() for phrase in OVERTAKEN):
+            message = error.message.lower()
+            if "already running" in message or ("current attempt" in message and jobs[0].attempt == 1):
+                # A rerun has started meanwhile, which may be this very one.
                 raise Unconfirmed from error
             raise Unavailable(error.message, temporary=False) from error
 
@@ -155,12 +157,22 @@ async def workflow_runs(commit: Commit) -> list[Json]:
 
 
 def _newest(runs: list[Json]) -> set[int]:
-    """The suite of the newest run for each workflow and event.
+    """The suite of the run that counts, for each workflow and event."""
+    current: dict[tuple[int, str], Json] = {}
+    for run in sorted(runs, key=lambda run: run["run_number"]):
+        key = run["workflow_id"], run["event"]
+        if key not in current or _replaces(run, current[key]):
+            current[key] = run
+    return {run["check_suite_id"] for run in current.values()}
 
-    A run that was skipped whole, as when a label that it does not care for started it, replaces nothing.
-    """
-    ranked = sorted(runs, key=lambda run: (run.get("conclusion") != "skipped", run["run_number"]))
-    return set({(run["workflow_id"], run["event"]): run["check_suite_id"] for run in ranked}.values())
+
+def _replaces(newer: Json, older: Json) -> bool:
+    """A run that was skipped or cancelled has no result to put in the place of another's."""
+    if older.get("conclusion") in ("skipped", "cancelled"):
+        return newer.get("conclusion") != "skipped"
+    if newer.get("conclusion") == "cancelled":
+        return state_of(older) is State.PASSED and older.get("updated_at", "") < newer.get("created_at", "")
+    return newer.get("conclusion") != "skipped"
 
 
 def _slim(run: Json) -> Json:

@@ -59,6 +59,17 @@ def main_report(reports: Sequence[Job]) -> Job:
     return min(reports, key=lambda report: (len(report.name), report.name))
 
 
+def side_checks(reports: Sequence[Job], shown: Sequence[Entry], jobs: Sequence[Job]) -> Iterator[Job]:
+    """Failed checks that link to the build but say something of their own, as a linter plug-in's do."""
+    accounted = {name for job in jobs for name in (job.name, job.workflow)}
+    accounted |= {report.name for entry in shown if entry.mark for report in entry.reports_among(reports)}
+    for report in reports:
+        output = report.handle["report"].handle.get("output") or {}
+        is_apart = report.name not in accounted and report is not main_report(reports)
+        if report.state is State.FAILED and is_apart and (output.get("summary") or output.get("annotations_count")):
+            yield unread(report, Obstacle("it is part of a build, and runs again with that"))
+
+
 def later_attempts(report: Job, names: Sequence[str], entries: Sequence[Entry]) -> Iterator[Job]:
     """What became of the jobs that failed earlier under this report, and have no report of their own."""
     states = {entry.outcome.name: entry.outcome.state for entry in entries}

@@ -6,10 +6,11 @@ import structlog
 
 from bot.ci.protocol import RETRIES, Commit, NoLog, System, Unavailable
 from bot.github.errors import RateLimited, Rejected, Unreachable
-from bot.model import Diagnosis, Job, Obstacle, Verdict
+from bot.model import UNREAD_RULE, Diagnosis, Job, Obstacle, Verdict
 from bot.scanner import ScanError, Scanner
 
 LATE_LOG_RETRIES = 3
+LOGLESS = ("runner", "timeout")  # categories that explain a missing log, or that a log would not change
 
 log = structlog.get_logger()
 
@@ -48,7 +49,8 @@ async def _read(system: System, commit: Commit, job: Job, scanner: Scanner) -> E
         diagnosis = await scanner.classify(evidence.log, evidence.clues, choices)
     except NoLog as missing:
         diagnosis = await scanner.classify(None, evidence.clues, choices)
-        if missing.may_appear and diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category != "timeout":
+        is_open = diagnosis.verdict in (Verdict.UNKNOWN, Verdict.INFRASTRUCTURE)  # a log could show a code failure
+        if missing.may_appear and is_open and diagnosis.category not in LOGLESS:
             retries = LATE_LOG_RETRIES
     if diagnosis.verdict is Verdict.PASSED:
         diagnosis = Diagnosis(Verdict.UNKNOWN, "other", "Failed, though its output reports success")
@@ -56,4 +58,6 @@ async def _read(system: System, commit: Commit, job: Job, scanner: Scanner) -> E
 
 
 def _obstructed(obstacle: Obstacle) -> Examination:
-    return Examination(Diagnosis(Verdict.UNKNOWN, "no-log", f"Not read: {obstacle.reason}"), obstacle.retries)
+    return Examination(
+        Diagnosis(Verdict.UNKNOWN, "no-log", f"Not read: {obstacle.reason}", UNREAD_RULE), obstacle.retries
+    )

@@ -22,6 +22,7 @@ class Commit:
     sha: str
     config: Config
     pull: Pull | None = None  # None on a base branch and in a merge queue
+    failed_before: Sequence[str] = ()  # the keys of the jobs that are known to have failed on it
     _shared: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict, init=False, repr=False)
 
     async def once(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import aiohttp
-from cachetools import LRUCache
 from yarl import URL
 
-from bot.ci.entries import Entry, accounting_for, later_attempts, main_report, named_job, unread
+from bot.ci.entries import Entry, accounting_for, later_attempts, main_report, named_job, side_checks, unread
 from bot.ci.formats.contexts import split_event
 from bot.ci.formats.outcome import unclear
 from bot.ci.http import Http, Refused
@@ -22,8 +21,6 @@ from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Access, Server, parse_link
 from bot.model import Job, Obstacle, Reach, State
 from bot.settings.ci import CiSettings, Kind, ServerSettings
-
-MAX_REMEMBERED = 5000
 
 Found = tuple[Sequence[Entry], Sequence[Entry]]  # all of a build's entries, and those to show
 
@@ -53,8 +50,6 @@ class RemoteSystem(ABC):
         self.servers = [self._connect(session, each) for each in own]
         self._access = access
         self._lookups = Lookups[Found](self.name, patience)
-        # By commit and report: the build, and the names of its failed jobs that have no report of their own.
-        self._failed_earlier: LRUCache[tuple[int, str, str], tuple[Place, tuple[str, ...]]] = LRUCache(MAX_REMEMBERED)
 
     # What each system tells
 
@@ -154,10 +149,10 @@ class RemoteSystem(ABC):
         if place.server.settings.token:  # a retest that is asked for now waits for those that run
             reports = [replace(job, run=job.id) if job.state is State.RUNNING else job for job in reports]
         main = main_report(reports)
-        memory = commit.api.repository.id, commit.sha, main.key
-        failed_at, names = self._failed_earlier.get(memory, (None, ()))
+        under_main = replace(main, workflow=main.name, name="").key
+        names = [key.removeprefix(under_main) for key in commit.failed_before if key.startswith(under_main)]
         # A retry of some jobs makes the report pending, and must not hide the other failures.
-        is_retrying = failed_at == place and main.state is State.RUNNING
+        is_retrying = bool(names) and self.reach is Reach.ANY and main.state is State.RUNNING
         found = (
             await self._look_up(commit, place, reports) if is_retrying or any(map(_has_failed, reports)) else ((), ())
         )
@@ -166,10 +161,14 @@ class RemoteSystem(ABC):
         entries, shown = found
         is_finished = not self.must_wait(reports, every)
         jobs = [replace(self._job(commit, place.server, entry, reports), run_finished=is_finished) for entry in shown]
-        if nameless := [job.name for job in jobs if job.workflow]:
-            self._failed_earlier[memory] = place, tuple(dict.fromkeys((*names, *nameless)))
+        nameless = [job.name for job in jobs if job.workflow]
         later = later_attempts(main, [name for name in names if name not in nameless], entries)
-        return [*(report for report in reports if not _has_failed(report)), *jobs, *later]
+        return [
+            *(report for report in reports if not _has_failed(report)),
+            *jobs,
+            *later,
+            *side_checks(reports, shown, jobs),
+        ]
 
     async def _look_up(self, commit: Commit, place: Place, reports: list[Job]) -> Found | Obstacle:
         async def read() -> Found:

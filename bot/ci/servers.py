@@ -1,16 +1,13 @@
 """The configured CI servers, and which repositories may use them."""
 
-import asyncio
 from dataclasses import dataclass
 
-import aiohttp
 from yarl import URL
 
 from bot.ci.http import Http, origin
 from bot.github.app import App
 from bot.model import Repository
-from bot.settings.app import Settings
-from bot.settings.ci import CiSettings, ServerSettings
+from bot.settings.ci import ServerSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,25 +29,16 @@ class Server:
 class Access:
     """Anyone can install a public App, and must not get the use of its operator's servers with that."""
 
-    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings) -> None:
-        self._session = session
-        self._settings = settings
-        self._owner: str | None = None
-        self._lock = asyncio.Lock()
+    def __init__(self, app: App | None) -> None:
+        self._app = app
 
     async def allows(self, server: Server, repository: Repository) -> bool:
         if server.settings.repositories:
             return server.settings.lists(repository.name)
         # Without an installation, operators are looking at a pull request themselves.
-        return not repository.installation or repository.owner.lower() == await self._app_owner()
-
-    async def _app_owner(self) -> str | None:
-        settings = self._settings
-        async with self._lock:
-            if self._owner is None and isinstance(settings, Settings) and settings.github_app_id:
-                app = App(self._session, settings.github_api_url, settings.github_app_id, settings.private_key())
-                self._owner = ((await app.describe()).get("owner") or {}).get("login", "").lower()
-        return self._owner
+        if not repository.installation:
+            return True
+        return self._app is not None and repository.owner.lower() == await self._app.owner()
 
 
 def parse_link(text: str | None) -> URL | None:

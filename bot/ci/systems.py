@@ -21,6 +21,7 @@ from bot.ci.protocol import Commit, System, Unavailable
 from bot.ci.remote import RemoteSystem
 from bot.ci.reports import Reports
 from bot.ci.servers import Access
+from bot.github.app import App
 from bot.github.errors import GitHubError
 from bot.model import Job, Obstacle, State
 from bot.settings.ci import CiSettings
@@ -30,11 +31,15 @@ log = structlog.get_logger()
 
 class Systems:
     def __init__(
-        self, session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS
+        self,
+        session: aiohttp.ClientSession,
+        settings: CiSettings,
+        patience: float = PATIENCE_SECONDS,
+        app: App | None = None,
     ) -> None:
         """`patience` is how many seconds a listing waits for a CI server."""
         self.actions, self._fallback = Actions(), Reports()
-        remote = remote_systems(session, settings, patience)
+        remote = remote_systems(session, settings, patience, app)
         self._systems: list[System] = [self.actions, AutoTester(), EasyBuild(), *remote, self._fallback]
 
     def of(self, job: Job) -> System:
@@ -63,9 +68,9 @@ class Systems:
 
 
 def remote_systems(
-    session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS
+    session: aiohttp.ClientSession, settings: CiSettings, patience: float = PATIENCE_SECONDS, app: App | None = None
 ) -> list[RemoteSystem]:
-    access = Access(session, settings)
+    access = Access(app)
     kinds = (AzurePipelines, Buildkite, CircleCI, GitLab, Jenkins)
     return [kind(session, settings, access, patience) for kind in kinds]
 

@@ -38,7 +38,7 @@ class App:
         self, session: aiohttp.ClientSession, base_url: str, app_id: str, private_key: str, write_interval: float = 1
     ) -> None:
         self.id = app_id
-        self.known_login: str | None = None
+        self._description: Any = None
         self._session = session
         self._base_url = base_url
         self._write_interval = write_interval
@@ -64,12 +64,21 @@ class App:
         return RepositoryAPI(self.installation(repository.installation), repository)
 
     async def describe(self) -> Any:
-        return await self.client.getitem("/app")
+        self._description = self._description or await self.client.getitem("/app")
+        return self._description
 
-    async def login(self) -> str:
+    async def owner(self) -> str:
+        """In lower case."""
+        return str(((await self.describe()).get("owner") or {}).get("login", "")).lower()
+
+    @property
+    def known_login(self) -> str | None:
+        """The login, if it costs no call."""
+        return f"{self._description['slug']}[bot]" if self._description else None
+
+    async def login(self) -> str | None:
         """The name under which the App comments and labels."""
-        if self.known_login is None:
-            self.known_login = f"{(await self.describe())['slug']}[bot]"
+        await self.describe()
         return self.known_login
 
     async def deliveries(self) -> AsyncIterator[Delivery]:

@@ -23,6 +23,7 @@ DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=10, sock_read=3
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 3
+PAGE = 100
 CONCURRENT_CALLS = 8
 CACHE_BYTES = 16 << 20
 CHUNK_BYTES = 256 << 10
@@ -123,7 +124,7 @@ class Client(abc.GitHubAPI):
             reply = known
         elif reply.status >= 300:
             raise Rejected(reply.status, "a redirect that leaves the API")
-        elif method == "GET" and "etag" in reply.headers and len(reply.body) < self._replies.maxsize // 8:
+        elif method == "GET" and len(reply.body) < self._replies.maxsize // 8 and _is_cacheable(reply):
             kept = {name: reply.headers[name] for name in ("etag", "link", "content-type") if name in reply.headers}
             self._replies[key] = Reply(reply.status, kept, reply.body)
         return reply.status, reply.headers, reply.body
@@ -170,6 +171,12 @@ class Client(abc.GitHubAPI):
         if reply.status >= 400:
             raise Rejected(reply.status, _message(reply.body))
         return reply
+
+
+def _is_cacheable(reply: Reply) -> bool:
+    """A last page that is full keeps its ETag when a next page appears, so a 304 would hide that page."""
+    is_last_page = reply.body.lstrip().startswith(b"[") and 'rel="next"' not in reply.headers.get("link", "")
+    return "etag" in reply.headers and not (is_last_page and len(json.loads(reply.body)) >= PAGE)
 
 
 def _target(url: URL, redirect: Reply) -> URL:

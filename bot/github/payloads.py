@@ -70,8 +70,10 @@ def state_of(run: Json) -> State:
         return State.WAITING
     if run["status"] != "completed":
         return State.RUNNING
-    if run.get("conclusion") == "action_required" and app_slug(run).startswith("travis"):
-        return State.FAILED  # Travis reports an errored build so
+    if run.get("conclusion") == "action_required" and app_slug(run) not in ("", ACTIONS_APP):
+        # Other Apps also report so a missing sign-off, or a build that broke.
+        words = " ".join(str(text) for text in (run.get("output") or {}).values() if isinstance(text, str))
+        return State.WAITING if re.search(r"approv|authori[sz]", words, re.IGNORECASE) else State.FAILED
     return CONCLUSIONS.get(run.get("conclusion"), State.FAILED)
 
 

@@ -7,12 +7,11 @@ from typing import Any
 from urllib.parse import quote
 
 from bot.github import payloads
-from bot.github.client import Client
+from bot.github.client import PAGE, Client
 from bot.github.errors import Rejected
 from bot.github.payloads import Comment, Json
 from bot.model import Annotation, Job, Pull, Repository
 
-PAGE = 100
 MAX_ANNOTATIONS = 300
 MAX_FILES = 500
 REPOSITORY = "/repos/{+repository}"
@@ -68,13 +67,18 @@ class RepositoryAPI:
     async def first_parents(self, branch: str, most: int) -> AsyncIterator[str]:
         """The commits that a branch has pointed at, from its tip back."""
         with unless_missing():
-            commit = (await self._get("/branches/{+branch}", branch=quote(branch)))["commit"]
+            commit = await self._tip(branch)
             yield commit["sha"]
             for remaining in reversed(range(most - 1)):
                 if not commit.get("parents"):
                     return
                 yield (sha := commit["parents"][0]["sha"])
                 commit = await self._get("/commits/{sha}", sha=sha) if remaining else {}
+
+    async def _tip(self, branch: str) -> Json:
+        with unless_missing():
+            return dict((await self._get("/branches/{+branch}", branch=quote(branch)))["commit"])
+        return {"sha": (await self._get("/commits/{branch}/status?per_page=1", branch=branch))["sha"]}
 
     # Checks and statuses
 

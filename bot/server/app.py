@@ -72,7 +72,7 @@ async def _services(settings: Settings, stack: AsyncExitStack) -> Services:
     await stack.enter_async_context(session)
     key, interval = settings.private_key(), settings.write_interval_seconds
     app = App(session, settings.github_api_url, settings.github_app_id, key, interval)
-    systems = Systems(session, settings)
+    systems = Systems(session, settings, app=app)
     diagnoser = Diagnoser(database, systems, scanner)
     stack.callback(diagnoser.cancel)
     queue, configs = Queue(database, uuid.uuid4().hex), Configs(database, settings.config_seconds)

@@ -1,5 +1,6 @@
 """What one repository's CI events add to the history, and which tasks they make due: a few queries for a batch."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -99,14 +100,23 @@ class _Router:
         """A pass matters only where there is a failure for it to end."""
         if event.state is State.FAILED:
             return self._is_base(place.branch)
-        if event.state is not State.PASSED or event.workflow is None:
+        if event.state is not State.PASSED:
             return False
-        return (place.branch, brief(event.workflow)) in self._red or (place.failed and self._is_base(place.branch))
+        red = self._red[place.branch]
+        if event.workflow is None:  # one job, whose run may go on for hours
+            return event.passed is not None and any(name == event.passed.name for _, name in red)
+        is_red = any(workflow == brief(event.workflow) for workflow, _ in red)
+        return is_red or (place.failed and self._is_base(place.branch))
 
     @cached_property
-    def _red(self) -> set[tuple[str, str]]:
-        found = failures.red_workflows(self._connection, self._repository.id, self._now - RED_FOR)
-        return {(branch, workflow if system == Actions.name else "") for branch, system, workflow in found}
+    def _red(self) -> defaultdict[str, list[tuple[str, str]]]:
+        """The workflow and name of the jobs that are failing on each branch."""
+        red = defaultdict(list)
+        for branch, system, workflow, name in failures.red_jobs(
+            self._connection, self._repository.id, self._now - RED_FOR
+        ):
+            red[branch].append((workflow if system == Actions.name else "", name))
+        return red
 
 
 def _as_its_failures_are_named(passed: Pass) -> Pass:

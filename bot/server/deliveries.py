@@ -18,7 +18,8 @@ WINDOW = timedelta(days=3)  # as long as GitHub keeps them
 OVERLAP = timedelta(minutes=2)  # a delivery is listed only once it has ended, under the time when it began
 PER_ROUND = 300
 CATCH_UP_SECONDS = 2
-REFUSALS = (400, 401, 413)  # the bot's own, which it would repeat
+WRONG_SECRET = 401
+REFUSALS = (400, 413)  # the bot's own, which it would repeat
 # Commands first. Other events only say "look again", and a later one often says the same.
 URGENT_EVENTS = ("issue_comment", "pull_request", "installation")
 HARMLESS_LOSSES = {("check_run", "created"), ("workflow_run", "requested"), ("workflow_job", "completed")}
@@ -60,6 +61,8 @@ async def _missed(deliveries: AsyncIterator[Delivery], since: datetime) -> tuple
     failed: dict[str, Delivery] = {}
     newest = None
     async for delivery in deliveries:
+        if newest is None and delivery.status == WRONG_SECRET:
+            return [delivery], None  # one is enough to learn whether the secret has been mended
         newest = newest or delivery.time
         if delivery.time < since:
             break

@@ -12,7 +12,7 @@ from bot.ci.examine import examine
 from bot.ci.protocol import Commit
 from bot.ci.systems import Systems
 from bot.metrics import DIAGNOSES
-from bot.model import Job, Result, State
+from bot.model import UNREAD_RULE, Job, Result, State
 from bot.scanner import Scanner
 from bot.store import diagnoses
 from bot.store.database import Database
@@ -28,7 +28,6 @@ FIRST_RETRY_SECONDS = 4
 class Reading:
     results: list[Result]
     earlier: dict[str, EarlierFailure]
-    provisional: set[str]  # the ids of jobs whose diagnosis a later look may change
     retry_at: datetime | None
     pending: list[asyncio.Task[Any]]
     new: int  # how many attempts had not been read before
@@ -38,7 +37,6 @@ class Reading:
         return Reading(
             self.results + other.results,
             self.earlier,
-            self.provisional | other.provisional,
             min(filter(None, (self.retry_at, other.retry_at)), default=None),
             self.pending + other.pending,
             self.new + other.new,
@@ -67,14 +65,12 @@ class Diagnoser:
         if reads:
             await asyncio.wait(reads.values(), timeout=PATIENCE_SECONDS)
         known |= {job_id: read.result() for job_id, read in reads.items() if read.done()}
-        retries = {job_id: each.retry_at for job_id, each in known.items() if each.retry_at}
         # One attempt is stored under two ids if its CI server was down at first.
         attempts = Counter(key for key, _ in {(each.job_key, each.finished or each.job_id) for each in stored})
         return Reading(
-            results=[Result(job, known[job.id].diagnosis if job.id in known else None) for job in jobs],
+            results=[_result(job, known.get(job.id)) for job in jobs],
             earlier={each.job_key: EarlierFailure(each.diagnosis, attempts[each.job_key]) for each in stored},
-            provisional=set(retries),
-            retry_at=min(retries.values(), default=None),
+            retry_at=min((each.retry_at for each in known.values() if each.retry_at), default=None),
             pending=[read for read in reads.values() if not read.done()],
             new=new,
         )
@@ -106,6 +102,14 @@ def _match(failed: Sequence[Job], stored: Sequence[Stored]) -> dict[str, Stored]
     originals = {(each.job_key, each.finished): each for each in stored if not each.retry_at}
     found = {job.id: by_id.get(job.id) or (job.copied and originals.get((job.key, job.finished))) for job in failed}
     return {job_id: each for job_id, each in found.items() if each}
+
+
+def _result(job: Job, stored: Stored | None) -> Result:
+    """A log that is merely missing is waited for only once, since it may never come."""
+    if stored is None:
+        return Result(job)
+    is_expected = stored.retry_at is not None and (stored.tries < 2 or stored.diagnosis.rule == UNREAD_RULE)
+    return Result(job, stored.diagnosis, provisional=is_expected)
 
 
 def _is_due(stored: Stored | None) -> bool:

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from bot.github import payloads
+from bot.github.client import PAGE
 from bot.github.payloads import Json
-from bot.github.repository import PAGE, RepositoryAPI, unless_missing
+from bot.github.repository import RepositoryAPI, unless_missing
 from bot.model import Repository, sharpened
 from bot.server.followup import Followup
 from bot.server.services import Services
@@ -30,7 +31,9 @@ async def locate(services: Services, repository: Repository, sha: str, branch: s
     ]
 
     def hand_over(connection: sa.Connection) -> None:
-        branches.note(connection, repository.id, places)
+        # A commit with no place is noted too, for a pull request that opens or reopens on it later.
+        unplaced = [] if numbers or places else [BranchCommit(sha, "", now, failed=True)]
+        branches.note(connection, repository.id, places + unplaced)
         queued = [place.queued for place in places if place.queued]
         bases = [place.branch for place in places if pulls.is_base(connection, repository, place.branch)]
         due = [Task.pull(repository.id, number) for number in numbers + queued]

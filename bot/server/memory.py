@@ -7,10 +7,11 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from bot.model import Job, Pass, Result, State, Verdict, brief, sharpened
+from bot.server.outages import TOLD
 from bot.store import failures, flakes, passes, pulls
 from bot.triage.history import base, flaky, machines, outages, selfcheck
 from bot.triage.history.judge import Judgement, present_failures
-from bot.triage.history.records import Failure, Memory, Origin, Standing, failure_of, identity
+from bot.triage.history.records import Failure, Memory, Origin, failure_of, identity
 from bot.triage.history.sequels import follow_up
 from bot.triage.retest import Plan, Situation
 
@@ -81,8 +82,7 @@ def note_standings(
     """Keep what the comment says, and return the signatures of the outages that this concerns."""
     changed = list(judgement.restand(failures.of_commit(connection, key[0], judgement.sha), situation, plan))
     failures.amend(connection, key[0], changed, "standing")
-    in_outage = (Standing.IN_OUTAGE, Standing.HELD)
-    return {each.signature for each in changed if each.standing in in_outage and each.signature}
+    return {each.signature for each in changed if each.standing in TOLD and each.signature}
 
 
 def _add_failures(

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 import structlog
 
+from bot.github.errors import Rejected
 from bot.github.repository import RepositoryAPI
 from bot.metrics import COMMENT_WRITES
 from bot.model import Report
@@ -51,7 +52,10 @@ class Publisher:
             wait = interval - (datetime.now(UTC) - written).total_seconds()
             if wait > 0:
                 return wait
-        await self._write(body, essence, may_create=report.has_failure)
+        try:
+            await self._write(body, essence, may_create=report.has_failure)
+        except Rejected as error:  # as in a locked conversation, where retests must still work
+            log.warning("GitHub refused a write", write="comment", reason=str(error))
         return None
 
     async def _write(self, body: str, essence: str, *, may_create: bool) -> None:

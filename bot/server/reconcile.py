@@ -16,7 +16,7 @@ from bot.server.publisher import Publisher
 from bot.server.requests import Requests
 from bot.server.reruns import load_reruns, send_reruns
 from bot.server.services import Services
-from bot.store import pulls, retests, tasks
+from bot.store import diagnoses, pulls, retests, tasks
 from bot.store.pulls import PullKey, PullRecord
 from bot.store.tasks import Task
 
@@ -35,7 +35,8 @@ async def reconcile(services: Services, historian: Historian, repository: Reposi
     if not (pull.is_open or stored_requests or record.label):
         return Followup()
     loaded = await services.configs.of(api)
-    commit = Commit(api, pull.sha, loaded.config, pull)
+    failed_before = await database.run(diagnoses.job_keys, repository.id, pull.sha)
+    commit = Commit(api, pull.sha, loaded.config, pull, failed_before)
     requests = Requests(services, commit, pull, record, stored_requests)
     await requests.review()
     if not pull.is_open:

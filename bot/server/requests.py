@@ -44,10 +44,14 @@ class Requests:
         """Accept or refuse the new requests, and let those lapse that no longer apply."""
         is_withdrawn = self._label_added and not self._has_label  # a person took the label off
         for request in list(self._all.values()):
-            if request.state is RequestState.NEW:
-                await self._save(await self._consider(request))
-            elif request.state is RequestState.WAITING and (is_withdrawn or self._is_stale(request)):
+            if request.state is RequestState.WAITING and (is_withdrawn or self._is_stale(request)):
                 await self._save(replace(request, state=RequestState.LAPSED))
+        for request in list(self._all.values()):
+            if request.state is RequestState.NEW:
+                request = await self._consider(request)
+                if is_withdrawn and request.state is RequestState.WAITING:  # the removal was about earlier ones
+                    await self._own(None, added=False)
+                await self._save(request)
 
     async def advance(self, states: Mapping[str, RequestState]) -> None:
         for request_id, state in states.items():

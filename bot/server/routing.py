@@ -13,10 +13,11 @@ from bot.model import Request, State, sharpened
 from bot.render.comment import MARKER
 from bot.server.ci_routing import CiDelivery, route_ci
 from bot.settings.app import Settings
-from bot.store import pulls, repositories, retests
+from bot.store import branches, pulls, repositories, retests
 from bot.store.tasks import Mark, Task
 
 PUSHES = ("opened", "synchronize")
+ARRIVALS = (*PUSHES, "reopened")  # of a head commit, which may have failed already
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,9 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
         reset = sharpened(event.time, datetime.now(UTC)) if event.action in ("synchronize", "enqueued") else None
         pulls.save(connection, key[0], event.pull, pushed=pushed, queue_reset=_latest(record.queue_reset, reset))
         is_followed = record.tracked or record.comment_essence is not None
+        if event.action in ARRIVALS and not is_followed:
+            places = branches.with_shas(connection, key[0], [event.pull.sha]).get(event.pull.sha, ())
+            is_followed = any(place.failed for place in places)
         if is_followed and (event.action != "edited" or event.pull.base != record.base or event.pull.sha != record.sha):
             yield Mark(task, settings.settle_seconds, delivery)
 

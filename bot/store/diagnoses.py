@@ -33,6 +33,11 @@ def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[S
     ]
 
 
+def job_keys(connection: sa.Connection, repository_id: int, sha: str) -> list[str]:
+    query = sa.select(diagnoses.c.job_key).where(diagnoses.c.repository_id == repository_id, diagnoses.c.sha == sha)
+    return sorted(connection.scalars(query.distinct()))
+
+
 def save(connection: sa.Connection, repository_id: int, sha: str, stored: Stored) -> None:
     row = asdict(stored)
     row |= {"repository_id": repository_id, "sha": sha, "diagnosis": json.dumps(row["diagnosis"])}

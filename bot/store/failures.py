@@ -97,11 +97,11 @@ def lasting(connection: sa.Connection, repository_id: int, branch: str, names: C
     return find(connection, repository_id, failures.c.branch == branch, failures.c.name.in_(names), IS_LASTING)
 
 
-def red_workflows(connection: sa.Connection, repository_id: int, since: datetime) -> set[tuple[str, str, str]]:
-    """The branch, system and workflow of each lasting failure."""
-    query = sa.select(failures.c.branch, failures.c.system, failures.c.workflow).distinct()
+def red_jobs(connection: sa.Connection, repository_id: int, since: datetime) -> set[tuple[str, str, str, str]]:
+    """The branch, system, workflow and name of each lasting failure."""
+    query = sa.select(failures.c.branch, failures.c.system, failures.c.workflow, failures.c.name).distinct()
     query = query.where(failures.c.repository_id == repository_id, IS_LASTING, failures.c.ended > since)
-    return {(row.branch, row.system, row.workflow) for row in connection.execute(query)}
+    return {(row.branch, row.system, row.workflow, row.name) for row in connection.execute(query)}
 
 
 def on_base(

@@ -20,7 +20,6 @@ class PullRecord:
     number: int
     sha: str | None = None
     base: str | None = None
-    is_fork: bool = True
     pushed: datetime | None = None
     queue_reset: datetime | None = None
     queue_sha: str | None = None
@@ -72,4 +71,4 @@ def update(connection: sa.Connection, key: PullKey, /, **changes: Any) -> None:
 
 def save(connection: sa.Connection, repository_id: int, pull: Pull, **changes: Any) -> None:
     head = pull.sha if pull.is_open else None
-    update(connection, (repository_id, pull.number), sha=head, base=pull.base, is_fork=pull.is_fork, **changes)
+    update(connection, (repository_id, pull.number), sha=head, base=pull.base, **changes)

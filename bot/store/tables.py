@@ -84,7 +84,6 @@ pulls = Table(
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("sha", Words),  # the head, while the pull request is open
     Column("base", Words),
-    Column("is_fork", Boolean, nullable=False, default=True),
     Column("pushed", Moment),
     Column("queue_reset", Moment),  # its last push or entry into the merge queue, which outdates failures there
     Column("queue_sha", Words),  # the merge queue's commit whose failures the comment shows

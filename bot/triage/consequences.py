@@ -8,11 +8,23 @@ from datetime import timedelta
 
 from bot.model import APPROVAL_RULE, GATE_RULE, Job, Result, State, Verdict
 
-GATE_NAME = re.compile(
-    r"\b(gate|conclusion|required|alls?[ _-]?(green|good|done|checks|jobs|tests|passed)"
-    r"|(ci|build|tests?|checks?|jobs|matrix|final)[ _-](ok|pass|passed|success|status|results?|summary|complete))\b",
-    re.IGNORECASE,
+# A gate's name is made of these words alone, and has one of the first set: `ci-success`, but not `license-gate`.
+OUTCOME_WORDS = frozenset(
+    "complete conclusion done gate good green ok pass passed required result results status success summary".split()  # noqa: SIM905
 )
+GATE_WORDS = OUTCOME_WORDS | {
+    "all",
+    "alls",
+    "build",
+    "check",
+    "checks",
+    "ci",
+    "final",
+    "jobs",
+    "matrix",
+    "test",
+    "tests",
+}
 GATE_DURATION = timedelta(seconds=60)
 
 
@@ -44,8 +56,9 @@ def _may_be_gate(result: Result) -> bool:
     if diagnosis is None or diagnosis.verdict is not Verdict.UNKNOWN:
         return False
     is_brief = bool(job.started and job.finished and job.finished - job.started <= GATE_DURATION)
-    looks_like_gate = diagnosis.category == "other" and is_brief and GATE_NAME.search(job.name) is not None
-    return diagnosis.rule == GATE_RULE or looks_like_gate
+    words = set(re.findall(r"[^\W_]+", job.name.lower()))
+    is_named_so = words <= GATE_WORDS and not words.isdisjoint(OUTCOME_WORDS)
+    return diagnosis.rule == GATE_RULE or (diagnosis.category == "other" and is_brief and is_named_so)
 
 
 def _follows_from(result: Result, roots: list[Result]) -> bool:

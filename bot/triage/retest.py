@@ -143,23 +143,25 @@ def _follow(request: Request, situation: Situation) -> tuple[RequestState, dict[
     """A request's state, and the failed jobs that it still has to rerun."""
     if situation.now - request.created > LONGEST_WAIT:
         return RequestState.LAPSED, {}
-    served = {rerun.run for rerun in situation.made_for(request.id)}
-    targets = {
-        run: asked
-        for run, failed in situation.failed_runs.items()
-        if run not in served and (asked := [result for result in failed if is_asked(result, request)])
-    }
-    # A log that is still unread may show a fault, or that a rerun would be an approval.
-    unread = {result.job.run for result in situation.failed if result.diagnosis is None}
-    if unread and (INFRA in request.scopes or unread & targets.keys()):
-        return RequestState.WAITING, {}
-    if targets:
+    made = situation.made_for(request.id)
+    rerun_jobs = {rerun.job_key for rerun in made}  # since a rerun can be another run, as on Jenkins
+    served = {rerun.run for rerun in made} | {each.job.run for each in situation.failed if each.job.key in rerun_jobs}
+    targets, is_reading = {}, False
+    for run, failed in situation.failed_runs.items():
+        asked = [result for result in failed if is_asked(result, request)]
+        if run in served or not (asked or INFRA in request.scopes):
+            continue
+        if not all(result.is_read for result in failed):  # a log may show a fault, or that a rerun would approve
+            is_reading = True
+        elif asked:
+            targets[run] = asked
+    if targets or is_reading:
         return RequestState.WAITING, targets
     named = [each.job for each in situation.results if any(is_named(each.job, scope) for scope in request.scopes)]
-    may_be_resent = any(each.state is RerunState.SENDING for each in situation.made_for(request.id))
+    may_be_resent = any(each.state is RerunState.SENDING for each in made)
     if may_be_resent or any(map(is_out_of_reach, named)):
         return RequestState.WAITING, {}
-    if served:
+    if made:
         return RequestState.DONE, {}
     if any(job.state is State.RUNNING and job.run for job in named):
         return RequestState.WAITING, {}
@@ -168,7 +170,7 @@ def _follow(request: Request, situation: Situation) -> tuple[RequestState, dict[
 
 
 def _plan_automatic(plan: Plan, failed: list[Result], made: Sequence[Rerun], config: Config, *, is_busy: bool) -> None:
-    if any(result.diagnosis is None for result in failed):
+    if not all(result.is_read for result in failed):
         return
     tried = {rerun.job_id for rerun in made}
     counts = Counter(rerun.job_key for rerun in made if rerun.state is not RerunState.REFUSED)

@@ -211,3 +211,66 @@ async def test_a_repositorys_rule_decides(bot, repo):
     pull.start_run("CI", ["rig"]).fail("rig", "connecting\ntest rig seven is offline\n")
     await bot.settled()
     assert "Test rig offline in" in body(pull)
+
+
+async def test_a_commit_that_failed_before_its_pull_request_was_open_is_reported(bot, repo):
+    pulls = [repo.open_pull(), repo.open_pull(fork=True)]
+    for pull, event in zip(pulls, ["push", "pull_request"], strict=True):
+        pull.close()
+        pull.start_run("CI", ["linux"], event=event).fail("linux", COMPILE_ERROR)
+    await bot.settled()
+    for pull in pulls:
+        pull.reopen()
+    await bot.settled()
+    assert all("1 code failure" in body(pull) for pull in pulls)
+
+
+async def test_a_cancelled_run_does_not_replace_one_that_went_on(bot, repo):
+    pull = repo.open_pull()
+    survivor, displaced = pull.start_run("CI", ["linux"]), pull.start_run("CI", ["linux"])
+    displaced.cancel("linux", annotations=[SUPERSEDED])
+    survivor.fail("linux", COMPILE_ERROR)
+    pull.start_run("CI", [], conclusion="cancelled")
+    await bot.settled()
+    assert ": 1 code failure**" in body(pull)
+
+
+async def test_a_late_log_overrules_a_warning_before_anything_is_rerun(bot, repo):
+    repo.files[".github/ci-triage.yml"] = "auto_retest: true"
+    pull = repo.open_pull()
+    run = pull.start_run("CI", ["linux"])
+    warning = {"annotation_level": "warning", "message": "You are running out of disk space. Free space left: 93 MB"}
+    job = run.fail("linux", None, annotations=[warning])
+    await says(pull, "CI on")
+    job.log = COMPILE_ERROR
+    await says(pull, "1 code failure")
+    assert run.reruns == []
+
+
+async def test_another_apps_action_required_is_a_failure_unless_it_awaits_approval(bot, repo):
+    pull = repo.open_pull()
+    pull.head.check("DCO", "action_required", app="dco", summary="A commit is not signed off")
+    pull.head.check("Preview", "action_required", app="deployer", summary="A member must approve this build")
+    await bot.settled()
+    assert "1 awaiting approval" in body(pull)
+    assert "A commit is not signed off" in body(pull)
+
+
+async def test_a_test_reporters_check_stands_until_a_newer_one_has_its_name(bot, repo):
+    pull = repo.open_pull()
+
+    def run_and_report(conclusion):
+        run = pull.start_run("CI", ["unit"])
+        if conclusion:
+            check = pull.head.check("Test Results", app="github-actions", summary="1 test", suite=run.suite)
+            check.conclusion, check.completed_at = conclusion, repo.world.now()
+        run.succeed_rest()
+
+    run_and_report("failure")
+    run_and_report(None)
+    pull.head.status("ci/other", "failure")
+    await bot.settled()
+    assert "`Test Results`" in body(pull)
+    run_and_report("success")
+    await bot.settled()
+    assert "`Test Results`" not in body(pull)

@@ -25,6 +25,8 @@ def stored_repositories(connection):
 async def test_a_comment_whose_reply_was_lost_appears_once(bot, repo, github, took_effect):
     github.faults.fail("POST .*/comments", 502, after=took_effect)
     pull = failing_pull(repo)
+    for _ in range(100):  # a full page, whose ETag the bot's comment does not change
+        pull.comment("maintainer", "Hm")
     await says(pull, "1 code failure")
     pull.start_run("More", ["mac"]).fail("mac", DISK_FULL)
     await says(pull, "1 infrastructure fault")
@@ -155,3 +157,14 @@ async def test_old_rows_are_pruned(bot, repo):
     assert await database.run(repositories.prune, datetime.now(UTC) - timedelta(days=1)) == 0
     await database.run(repositories.prune, datetime.now(UTC) + timedelta(days=1))
     assert await database.run(stored_repositories) == set()
+
+
+async def test_deliveries_refused_for_a_wrong_secret_are_recovered_once_it_is_mended(start_bot, repo, github):
+    await start_bot(recovery_seconds=0.3)
+    right, github.webhooks.secret = github.webhooks.secret, "wrong"
+    pull = failing_pull(repo, DISK_FULL)
+    pull.comment("maintainer", "/retest")
+    await until(lambda: sum(attempt.redelivery for attempt in github.webhooks.attempts) > 1)
+    assert len({attempt.delivery.guid for attempt in github.webhooks.attempts if attempt.redelivery}) == 1
+    github.webhooks.secret = right
+    await says(pull, "1 being rerun")

@@ -155,3 +155,27 @@ async def test_a_base_that_may_not_be_read_is_not_asked_for_again(bot, repo, git
         await bot.settled()
         assert ": 1 code failure**" in body(pull)
     assert sum("/branches/" in call.path for call in github.calls) == 1
+
+
+async def test_a_job_that_passes_on_the_base_ends_the_excuse_while_its_run_goes_on(bot, repo):
+    repo.push().start_run("CI", ["unit"]).fail("unit", failed_tests("test_old"))
+    await bot.settled()
+    repo.push().start_run("CI", ["unit", "deploy"]).succeed("unit")
+    await bot.settled()
+    pull = repo.open_pull()
+    pull.start_run("CI", ["unit"]).fail("unit", failed_tests("test_old"))
+    await bot.settled()
+    assert "1 code failure" in body(pull)
+
+
+async def test_an_inherited_cause_in_a_job_that_the_base_passes_is_shown_at_once(bot, repo):
+    on_base = repo.push().start_run("CI", ["linux", "mac"])
+    on_base.fail("linux", failed_tests("test_old"))
+    on_base.succeed_rest()
+    await bot.settled()
+    pull = repo.open_pull()
+    run = pull.start_run("CI", ["linux", "mac", "slow"])
+    for job in ("linux", "mac"):
+        run.fail(job, failed_tests("test_old"))
+        await bot.settled()
+    assert "1 code failure, 1 already failing" in body(pull)

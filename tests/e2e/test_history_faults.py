@@ -168,3 +168,14 @@ async def test_a_dry_run_keeps_history_and_writes_nothing(start_bot, repo, githu
             fail(repo.open_pull(), DNS)
     await bot.settled()
     assert [call for call in github.calls if call.method != "GET" and "/repos" in call.path] == []
+
+
+async def test_a_pass_in_a_new_run_is_no_flake_since_the_base_may_have_moved(bot, repo):
+    first, second = repo.open_pull(), repo.open_pull()
+    first.start_run("CI", ["unit"]).fail("unit", failed_tests("test_gear"))
+    await bot.settled()
+    first.start_run("CI", ["unit"]).succeed_rest()
+    await bot.settled()
+    second.start_run("CI", ["unit"]).fail("unit", failed_tests("test_gear"))
+    await bot.settled()
+    assert "flaky" not in body(second)

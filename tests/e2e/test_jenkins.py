@@ -137,3 +137,13 @@ async def test_a_refused_rerun_and_a_lost_reply_are_told_and_not_repeated(bot, j
     assert "`frozen` was refused: `Jenkins answered 409`" in body(pull)
     assert "`lossy` could not be confirmed" in body(pull)
     assert [request.method for request in jenkins.requests].count("POST") == 2
+
+
+async def test_a_plug_ins_failed_check_is_not_hidden_by_its_builds_fault(bot, jenkins, repo):
+    pull = repo.open_pull()
+    build = jenkins.start("team/app", pull.head, "Jenkins")
+    finding = "src/gear.cpp:41:7: error: 'sprocket' was not declared in this scope"
+    pull.head.check("Warnings", "failure", app="jenkins", details_url=f"{build.url}warnings", summary=finding)
+    build.finish("FAILURE", DISK_FULL)
+    await bot.settled()
+    assert "1 code failure, 1 infrastructure fault" in body(pull)

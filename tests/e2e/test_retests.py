@@ -208,3 +208,49 @@ async def test_a_rerun_whose_reply_was_lost_happens_once(bot, pull, github, took
     await says(pull, "1 code failure")
     await bot.settled()
     assert (len(run.reruns), pull.labels) == (1, [])
+
+
+async def test_a_request_waits_for_a_log_that_could_not_be_fetched(bot, repo, github):
+    github.faults.fail("DOWNLOAD", 503, times=2)
+    faulty, unapproved = repo.open_pull(), repo.open_pull()
+    run = failed_run(faulty, linux=DISK_FULL)
+    guarded = failed_run(unapproved, gpu="Initiating User contributor is not approved to run jobs on this machine\n")
+    faulty.comment("maintainer", "/retest infra")
+    unapproved.comment("maintainer", "/retest")
+    await until(lambda: run.reruns)
+    await says(unapproved, "1 awaiting approval")
+    await bot.settled()
+    assert guarded.reruns == []
+
+
+async def test_taking_the_label_off_does_not_cancel_later_requests(bot, pull):
+    run = pull.start_run("CI", ["linux", "mac"])
+    run.fail("linux", DISK_FULL)
+    pull.repo.files[CONFIG] = "auto_retest: true\n"
+    await bot.settled()
+    assert pull.unlabel("maintainer", "retest")
+    pull.comment("maintainer", "/retest")
+    await bot.settled()
+    run.fail("mac", SILENT)
+    await bot.settled()
+    assert (run.reruns, pull.labels) == ([("failed", ["linux", "mac"])], [])
+
+
+async def test_retests_work_where_comments_are_refused(bot, pull, github):
+    github.faults.fail("POST .*/comments$", 403, "The conversation is locked", times=float("inf"))
+    run = failed_run(pull, linux=DISK_FULL)
+    pull.label("maintainer", "retest")
+    await bot.settled()
+    assert (len(run.reruns), pull.labels) == (1, [])
+
+
+async def test_a_job_that_github_will_not_rerun_from_an_old_attempt_is_asked_for_once(bot, pull, github):
+    run = failed_run(pull, linux=SILENT, mac=SILENT, win=SILENT)
+    run.rerun(["linux"])
+    run.succeed("linux")
+    for name in ("mac", "win"):  # as if GitHub did not copy them into the new attempt
+        pull.head.checks.remove(run.jobs[name])
+    pull.comment("maintainer", "/retest mac")
+    await bot.settled()
+    assert "was refused" in body(pull)
+    assert sum("/rerun" in call.path for call in github.calls) == 1

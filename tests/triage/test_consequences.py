@@ -22,6 +22,7 @@ def gate(name="ci-success", outcome="unknown", seconds=3, ends=10, **job):
         (ROOT, replace(gate("merge"), diagnosis=replace(DIAGNOSES["unknown"], rule=GATE_RULE)), True),
         (ROOT, result("mac", "fail-fast"), True),
         (ROOT, gate("smoke"), False),
+        (ROOT, gate("license-gate"), False),
         (ROOT, gate(outcome="code"), False),
         (ROOT, gate(seconds=600), False),
         (ROOT, gate(ends=-10), False),

@@ -151,3 +151,9 @@ def test_an_interrupted_rerun_is_repeated_only_where_that_is_safe(job, repeatabl
 def test_a_deferred_rerun_is_given_up_in_the_end():
     (rerun,) = carried_out(plan(run_of("code"), asking("")), RerunState.DEFERRED)
     assert settle(rerun, [], NOW + PATIENCE * 2).state is RerunState.REFUSED
+
+
+def test_a_rerun_that_is_a_new_run_is_not_rerun_for_the_same_request():
+    waiting = result("b", "code", run="unfinished", run_finished=False)
+    reruns = carried_out(plan([result("a", "code"), waiting], asking("")))
+    assert ordered(plan([result("a", "code", id="a2", run="new"), waiting], asking(""), reruns=reruns)) == []

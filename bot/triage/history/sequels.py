@@ -42,7 +42,8 @@ def _of_rerun(result: Result) -> Sequel | None:
     job = result.job
     is_next_night = job.event == "schedule" and job.attempt == 1
     if job.state is State.PASSED:
-        return Sequel.GONE if is_next_night else Sequel.PASSED
+        is_new_merge = job.event.startswith("pull_request") and job.attempt == 1  # a new run has the base as it is now
+        return Sequel.GONE if is_next_night or is_new_merge else Sequel.PASSED
     if job.state is State.SKIPPED:
         return Sequel.VOID
     if job.copied or is_next_night or result.diagnosis is None:

@@ -144,7 +144,6 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("sha", sa.Text(), nullable=True),
         sa.Column("base", sa.Text(), nullable=True),
-        sa.Column("is_fork", sa.Boolean(), nullable=False),
         sa.Column("pushed", sa.Float(), nullable=True),
         sa.Column("queue_reset", sa.Float(), nullable=True),
         sa.Column("queue_sha", sa.Text(), nullable=True),
