@@ -17,13 +17,17 @@ class Reader:
     def __init__(self, session, github, pull, settings):
         self._client = Client(session, github.api_url, FixedToken(github.user_token))
         self._pull = pull
+        self._failed_before = set()
         self.systems = Systems(session, CiSettings.only(**settings), patience=30)
         self.config = Config()
 
     async def jobs(self):
         api = await RepositoryAPI.named(self._client, self._pull.repo.full_name)
-        self.commit = Commit(api, self._pull.sha, self.config, await api.pull(self._pull.number))
-        return await self.systems.jobs(self.commit)
+        pull = await api.pull(self._pull.number)
+        self.commit = Commit(api, self._pull.sha, self.config, pull, sorted(self._failed_before))
+        jobs = await self.systems.jobs(self.commit)
+        self._failed_before |= {job.key for job in jobs if job.state is State.FAILED}
+        return jobs
 
     async def failed(self):
         return [job for job in await self.jobs() if job.state is State.FAILED]
