@@ -40,6 +40,14 @@ def _built_in(rule_id: str) -> str:
     return rule_id
 
 
+# A label copied from a web page can hold no-break spaces.
+Label = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=50),
+    AfterValidator(lambda label: label.replace("\u00a0", " ")),
+]
+
+
 class Config(BaseModel):
     """ci-triage's settings for one repository."""
 
@@ -53,7 +61,7 @@ class Config(BaseModel):
     """Automatic reruns for each job and commit."""
     author_retest_limit: int = Field(default=3, ge=0, le=50)
     """Retests for each commit by a pull request's author who lacks triage access."""
-    retest_label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50)] = "retest"
+    retest_label: Label = "retest"
     """The label that means "a retest is waiting"."""
     external_retest: bool = False
     """An outside tester consumes the retest label: the bot only adds it."""
