@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
@@ -13,6 +14,7 @@ from bot.classify.steps import Step
 from bot.classify.text import bare
 
 NEAR, FAR = 25, 150  # lines of substance from the end of a step
+_TAIL = 1500  # the lines in which the end of a step is looked for, blank ones included
 _END = 80  # the lines that the loose rules read
 STACK_FRAME = re.compile(
     r"""(?:\[\w+\]\s+)?(?:at \S|from \S+:\d+:in |File ".*", line \d|\.\.\. \d+ (?:more|common)|#\d+ +0x)"""
@@ -38,8 +40,7 @@ class Evidence:
     def read_end(self) -> None:
         """Adds the hits of the loose rules, on the last lines. A line that a fault's own rule knows needs none."""
         known = {hit.line for hit in self._by_role[Role.FAULT]}
-        tail = self.scan.transcript.lines(max(self.step.first, self.step.script_last + 1), self.step.last, True)
-        rows = [row for row in islice(tail, _END) if row[0] not in known]
+        rows = [row for row in islice(self._tail(), _END) if row[0] > self.step.script_last and row[0] not in known]
         end = "\n".join(text for _, text in rows).encode()
         for hit in scan([end], [built_in(near_end=True)], self.scan.disabled).hits:
             hit.line = rows[hit.line - 1][0]
@@ -82,14 +83,17 @@ class Evidence:
             )
         )
 
+    def _tail(self) -> Iterator[tuple[int, str]]:
+        return self.scan.transcript.lines(max(self.step.first, self.step.last - _TAIL), self.step.last, backwards=True)
+
     @cached_property
     def _substance(self) -> list[int]:
-        tail = self.scan.transcript.lines(max(self.step.first, self.step.last - 1500), self.step.last, backwards=True)
+        tail = self._tail()
         numbers = (
             n for n, text in tail if not STACK_FRAME.match(words := bare(text)) and not _BOILERPLATE.match(words)
         )
         found = sorted(islice(numbers, FAR))
-        return [self.step.last - 1500] * (FAR - len(found)) + found
+        return [self.step.last - _TAIL] * (FAR - len(found)) + found
 
 
 def within(hits: list[Hit], first: int, last: int) -> list[Hit]:

@@ -49,7 +49,7 @@ def explain(reasoning: Reasoning) -> Explanation:
     evidence, winner = case.evidence, case.hit
     first, last = evidence.step.first, evidence.step.last
     groups: dict[tuple[str, str], list[tuple[int, str]]] = {}
-    for hit in evidence.scan.hits:
+    for hit in sorted(dict.fromkeys([*evidence.scan.hits, *evidence.set_aside]), key=lambda hit: hit.line):
         if hit.rule.verdict and hit.role is not Role.PURPOSE and not (winner and hit.line == winner.line):
             is_rival = winner is None or hit.rule.verdict is not winner.rule.verdict
             outside = (hit.line < first and "before the failed step") or (hit.line > last and "after the failure")

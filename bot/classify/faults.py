@@ -12,6 +12,8 @@ from bot.classify.text import bare
 UNSETTLED = "a tool gave up, but far from the failure"
 _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that gave up
 _PERMANENT = 10
+# Mistakes whose reason no later line gives.
+_SELF_CONTAINED = ("missing-module", "missing-library", "missing-download", "crash", "vulnerable-dependency")
 _RETRY = re.compile(r"(?i)will retry|retrying")
 _HOST = re.compile(
     r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|"""
@@ -129,12 +131,14 @@ class _Path:
         return self._objection_to_loose(fault) or self._objection_to_passing(fault, is_warning)
 
     def _objection_to_loose(self, fault: Hit) -> str | None:
-        if not fault.rule.near_end:
+        """Words that could be anybody's need a failure that nothing earlier explains."""
+        if not is_remote(fault) or fault.rule.weight >= _GAVE_UP:
             return None
-        if any(hit.rule.id == "missing-download" for hit in within(self._mistakes, fault.line - 10, fault.line)):
+        earlier = within(self._mistakes, max(fault.line - 15, self._evidence.last_command), fault.line - 1)
+        if any(hit.rule.id in _SELF_CONTAINED for hit in earlier):
             return "came after an error in the repository"
-        is_alone = not within(self._fetches, fault.line - 6, fault.line)
-        return "no download failed" if is_alone and is_remote(fault) and fault.rule.weight < 4 else None
+        is_alone = fault.rule.weight < 4 and not within(self._fetches, fault.line - 6, fault.line)
+        return "no download failed" if is_alone else None
 
     def _objection_to_passing(self, fault: Hit, is_warning: bool) -> str | None:
         distance = self._evidence.distance(fault)

@@ -114,7 +114,7 @@ def _mistakes(evidence: Evidence) -> list[Hit]:
 
     def is_idle(hit: Hit) -> bool:
         return (
-            (hit.rule.id == "program-error" and hit.line in needs)
+            (hit.rule.id in ("program-error", "source-diagnostic") and hit.line in needs)
             or (hit.role is Role.ERROR and hit.rule.weight < PLAIN_WEIGHT and hit.line in known)
             or evidence.drop(hit, hit.rule.category != "docs" and _WARNING.search(hit.text), "a warning")
             or evidence.drop(hit, is_marked(Role.QUOTE, hit.words), "quoted")

@@ -45,7 +45,7 @@ _SHAPES = {
     "stack-frame": STACK_FRAME.match,
     "error-first": re.compile(r"(?i)\W*(?:\w+\W+)?\w*(?:error|fatal|fail|exception)\w*\W*[:\]!]").match,
     "source-position": re.compile(r"\.[a-zA-Z]{1,5}(?::|\(|\"?,? line )\d").search,
-    "command": re.compile(r"\$ |\++ |> \S+@|\[command\]|##\[").match,
+    "command": re.compile(r"\$ |\++ |> \S+@|\[(?:command|Pipeline)\]|##\[").match,
     "tool-says": re.compile(r"[\w./-]{1,80}: \S").match,
     "zero-count": re.compile(r"(?i)\b(?:0|no) (?:error|fail|problem|issue)|(?:errors|failures|failed)[:=] ?0").search,
     "npm-trailer": re.compile(r"npm (?:ERR!|error)").match,
@@ -110,9 +110,16 @@ def _lines(evidence: Evidence, favourite: Hit | None) -> tuple[dict[int, str], d
     hints, marks = evidence.having(Role.HINT), evidence.having(Role.STEP_FAILED)
     for hit in [*hits[:10], *hits[-30:], *hints[:5], *hints[-15:], *marks[-30:], *filter(None, [favourite])]:
         texts[hit.line] = hit.text
-        is_marker = hit.role is Role.STEP_FAILED and (not hit.text.startswith("##[error]") or "exit" in hit.text)
-        roles.setdefault(hit.line, set()).add("marker" if is_marker else "summary" if hit.rule.is_summary else hit.role)
+        roles.setdefault(hit.line, set()).add(_role(evidence, hit))
     return texts, roles
+
+
+def _role(evidence: Evidence, hit: Hit) -> str:
+    if hit.role is Role.STEP_FAILED and (not hit.text.startswith("##[error]") or "exit" in hit.text):
+        return "marker"
+    if hit.role is Role.FAULT and hit in evidence.set_aside and evidence.went_on_after(hit):
+        return "survived"
+    return "summary" if hit.rule.is_summary else hit.role
 
 
 def _features(text: str) -> tuple[list[str], tuple[str, ...]]:
