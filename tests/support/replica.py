@@ -26,6 +26,7 @@ class Replica:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = Path(folder, f"replica-{self.port}.log")
+        self.database_url = database_url
         self._github = github
         self._command = command
         own = {"HOST": "127.0.0.1", "PORT": self.port, "DATABASE_URL": database_url, "TMPDIR": folder, **settings}
