@@ -168,9 +168,7 @@ def _newest(runs: list[Json]) -> set[int]:
 
 def _replaces(newer: Json, older: Json) -> bool:
     """A run that was skipped or cancelled has no result to put in the place of another's."""
-    if older.get("conclusion") in ("skipped", "cancelled"):
-        return newer.get("conclusion") != "skipped"
-    if newer.get("conclusion") == "cancelled":
+    if newer.get("conclusion") == "cancelled" and older.get("conclusion") not in ("skipped", "cancelled"):
         return state_of(older) is State.PASSED and older.get("updated_at", "") < newer.get("created_at", "")
     return newer.get("conclusion") != "skipped"
 

@@ -55,13 +55,13 @@ class Worker:
             outcome = Outcome(error.seconds + random.random())
         except (Unreachable, sa.exc.OperationalError, sa.exc.TimeoutError, TimeoutError) as error:
             log.warning("task put off", reason=str(error).partition("\n")[0] or "timed out")
-            outcome = _retry(task, claim, OUTAGE_TRIES)
+            outcome = _retry(claim, OUTAGE_TRIES)
         except Rejected as error:
             log.warning("task refused", reason=str(error))
-            outcome = _retry(task, claim, 1 if error.is_missing else ERROR_TRIES)
+            outcome = _retry(claim, 1 if error.is_missing else ERROR_TRIES)
         except Exception:
             log.exception("task failed")
-            outcome = _retry(task, claim, ERROR_TRIES)
+            outcome = _retry(claim, ERROR_TRIES)
         TASKS.labels(task.kind, "failed" if outcome.failed else "done").inc()
         return outcome
 
@@ -110,8 +110,8 @@ class Worker:
                 await self._services.database.run(tasks.mark, [Mark(task)])
 
 
-def _retry(task: Task, claim: Claim, tries: int) -> Outcome:
-    if claim.failures >= tries and task.kind not in RECURRING:
+def _retry(claim: Claim, tries: int) -> Outcome:
+    if claim.failures >= tries and claim.task.kind not in RECURRING:
         log.error("task given up until the next event")
         return Outcome(failed=True)
     return Outcome(min(2 ** min(claim.failures, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1), failed=True)
