@@ -8,7 +8,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import AsyncIterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
@@ -38,9 +38,9 @@ class Scanner:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
         for worker in multiprocessing.active_children():
             worker.terminate()
+        self._pool.shutdown()  # a pool that is still closing when Python exits prints a traceback
         shutil.rmtree(self._spool, ignore_errors=True)
 
     async def classify(self, log: AsyncIterator[bytes] | None, clues: Clues, choices: RuleChoices) -> Diagnosis:
@@ -65,7 +65,7 @@ class Scanner:
         for _ in range(2):  # a worker's death also fails the scans that did not cause it
             pool = self._pool
             try:
-                return await asyncio.wrap_future(pool.submit(_classify_file, path, clues, choices))
+                return await _result(pool.submit(_classify_file, path, clues, choices))
             except BrokenProcessPool:
                 if pool is self._pool:
                     self._pool = self._start()
@@ -76,6 +76,14 @@ class Scanner:
         pool = ProcessPoolExecutor(self._workers, context, _bind_to_parent, (self._spool,))
         pool.submit(classify, [b"error\n"])  # loads the rules before the first failure needs them
         return pool
+
+
+async def _result(submitted: Future[Diagnosis]) -> Diagnosis:
+    """Never cancels the scan: a pool that breaks while it holds a cancelled one leaves the others waiting for ever."""
+    scan = asyncio.wrap_future(submitted)
+    scan.add_done_callback(asyncio.Future.exception)  # so that an error that nobody waits for is not logged
+    await asyncio.wait([scan])
+    return scan.result()
 
 
 def _classify_file(path: Path | None, clues: Clues, choices: RuleChoices) -> Diagnosis:

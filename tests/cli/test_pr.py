@@ -47,5 +47,6 @@ async def test_it_prints_the_comment_and_writes_nothing(preview, github, repo):
 )
 async def test_a_mistake_is_named(preview, repo, url, settings, message):
     status, output, errors = await preview(url, **settings)
-    assert (status > 0, output, "Traceback" in errors) == (True, "", False)
+    assert (status > 0, output) == (True, "")
+    assert "Traceback" not in errors, errors
     assert message in errors
