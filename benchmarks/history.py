@@ -16,13 +16,13 @@ from datetime import UTC, datetime, timedelta
 
 from bot.config import Config
 from bot.demo.month import REPOSITORY, diagnoses
-from bot.model import Job, Pass, Result, State
+from bot.model import Job, Result, State
 from bot.server.memory import note_standings, recall, remember
 from bot.store import branches, failures, flakes, passes, pulls, repositories
 from bot.store.database import Database
 from bot.triage.history.flaky import flakes_of
 from bot.triage.history.judge import judge
-from bot.triage.history.records import Origin, Sequel, failure_of
+from bot.triage.history.records import Origin, Pass, Sequel, failure_of
 from bot.triage.retest import Situation, plan_retests
 from tests.support.postgres import Postgres
 

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from bot.demo.month import Month, Truth
-from bot.model import AUTOMATIC, State, Verdict
+from bot.model import State, Verdict
 from bot.store.tables import metadata
+from bot.triage.reruns import AUTOMATIC
 
 END = datetime(2026, 4, 30, 18, tzinfo=UTC)
 

@@ -1,10 +1,9 @@
-"""The frozen records that every other package speaks in."""
+"""The frozen records that every other package speaks in: a job, and why it stopped."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
-from hashlib import sha256
 from typing import Any
 
 
@@ -224,29 +223,6 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Pass:
-    """A job that passed, as far as a webhook's payload describes it."""
-
-    sha: str
-    name: str
-    finished: datetime  # as its CI system gave it, which tells a copy or a second report from a new pass
-    ended: datetime
-    workflow: str | None = None  # None if unknown
-    host: str | None = None
-    url: str | None = None
-
-
-def brief(name: str) -> str:
-    """A name that fits an index, and stays distinct."""
-    return name if len(name) <= 200 else f"{name[:180]}…{sha256(name.encode(errors='replace')).hexdigest()[:16]}"
-
-
-def sharpened(moment: datetime | None, now: datetime) -> datetime:
-    """GitHub cuts times to the second. What is heard of within that second keeps the order in which it came."""
-    return now if moment is None or now - moment < timedelta(seconds=1) else moment + timedelta(seconds=1)
-
-
-@dataclass(frozen=True, slots=True)
 class Result:
     """A job, with its diagnosis if it failed, and what other jobs and the history add to that."""
 
@@ -268,117 +244,3 @@ class Result:
     @property
     def is_read(self) -> bool:
         return self.diagnosis is not None and not self.provisional
-
-
-class RequestState(StrEnum):
-    NEW = "new"
-    WAITING = "waiting"
-    DONE = "done"
-    EMPTY = "empty"  # there was nothing to rerun
-    UNKNOWN_NAME = "unknown-name"
-    OVER_BUDGET = "over-budget"
-    DENIED = "denied"
-    LAPSED = "lapsed"
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    """A person's wish for a retest, made with a comment or with a label."""
-
-    id: str
-    actor: str
-    created: datetime
-    scopes: tuple[str, ...] = ("",)  # the argument of each `/retest`
-    sha: str | None = None  # a comment names no commit, so it is bound to the head when it is first handled
-    comment_id: int | None = None
-    label: str | None = None
-    state: RequestState = RequestState.NEW
-    budgeted: bool = False  # made without triage access
-    answered: bool = False
-
-
-AUTOMATIC = "automatic"  # stands for the request of a rerun that nobody asked for
-
-
-class RerunState(StrEnum):
-    SENDING = "sending"
-    DEFERRED = "deferred"  # known not to have started, and to be tried again
-    STARTED = "started"
-    UNCONFIRMED = "unconfirmed"
-    REFUSED = "refused"
-
-
-@dataclass(frozen=True, slots=True)
-class Rerun:
-    """The rerun of one job attempt for one request."""
-
-    job_id: str
-    job_key: str
-    run: str
-    request: str
-    created: datetime
-    state: RerunState = RerunState.SENDING
-    repeatable: bool = False  # sending it twice can't start two reruns
-    asked: bool = True  # False if the CI system could not leave the job out
-    reason: str | None = None  # why it was refused or deferred
-
-
-class Section(StrEnum):
-    """The parts of the comment, in order."""
-
-    CODE = "code"
-    UNKNOWN = "unknown"
-    BASE = "base"
-    INFRASTRUCTURE = "infrastructure"
-    CANCELLED = "cancelled"
-    RERUNNING = "rerunning"
-
-
-@dataclass(frozen=True, slots=True)
-class Cause:
-    """The jobs that stopped for one reason."""
-
-    section: Section
-    diagnosis: Diagnosis
-    jobs: tuple[Job, ...]
-    hosts: tuple[str, ...] = ()
-    notes: tuple[Sentence, ...] = ()
-    base_fixed: bool = False
-    flaky: bool = False
-    held: bool = False
-
-    @property
-    def is_queued(self) -> bool:
-        """It happened in the merge queue only."""
-        return all(job.event == QUEUE_EVENT for job in self.jobs)
-
-
-@dataclass(frozen=True, slots=True)
-class Report:
-    """All that the comment says."""
-
-    repository: Repository
-    pull: Pull
-    causes: tuple[Cause, ...] = ()
-    consequences: tuple[Job, ...] = ()
-    unread: tuple[Job, ...] = ()
-    running: tuple[Job, ...] = ()
-    waiting: tuple[Job, ...] = ()
-    passed: tuple[Job, ...] = ()
-    recovered: tuple[Job, ...] = ()  # those of `passed` that failed on an earlier attempt
-    notes: tuple[Sentence, ...] = ()
-
-    def jobs(self, section: Section) -> list[Job]:
-        return [job for cause in self.causes if cause.section is section for job in cause.jobs]
-
-    @property
-    def has_failure(self) -> bool:
-        return any(cause.diagnosis.verdict is not Verdict.CANCELLED for cause in self.causes)
-
-    @property
-    def is_final(self) -> bool:
-        return not (self.running or self.unread or self.jobs(Section.RERUNNING))
-
-    @property
-    def is_green(self) -> bool:
-        return bool(self.passed) and self.is_final and not (self.causes or self.consequences or self.waiting)

@@ -12,12 +12,12 @@ from bot.config import Config, ConfigError, parse_config
 from bot.github.client import Client, FixedToken
 from bot.github.config_file import read_config_file
 from bot.github.repository import RepositoryAPI
-from bot.model import Job, Report, Result, State
+from bot.model import Job, Result, State
 from bot.scanner import Scanner
 from bot.settings.app import Settings
 from bot.settings.environment import SettingsError
 from bot.triage.consequences import mark_consequences
-from bot.triage.report import build_report
+from bot.triage.report import Report, build_report
 
 CONCURRENT_READS = 8
 PATIENCE_SECONDS = 60  # with a CI server, since there is no later look

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bot.github import payloads
 from bot.github.payloads import Comment, Json
-from bot.model import Pass, Pull, Repository, State, brief, sharpened
+from bot.model import Pull, Repository, State
+from bot.triage.history.records import Pass, brief, sharpened
 
 SHA = re.compile(r"[0-9a-f]{7,64}")
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from bot.model import Cause, Job, Report, Section
+from bot.model import Job
 from bot.render import inert
+from bot.triage.report import Cause, Report, Section
 from bot.triage.words import count
 
 THINGS_TO_FIX = {

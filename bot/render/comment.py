@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from textwrap import dedent
 from urllib.parse import quote
 
-from bot.model import QUEUE_EVENT, Cause, Diagnosis, Job, Line, Location, Name, Report, Section, Sentence, Verdict
+from bot.model import QUEUE_EVENT, Diagnosis, Job, Line, Location, Name, Sentence, Verdict
 from bot.render import inert
 from bot.render.advice import headline, next_step
+from bot.triage.report import Cause, Report, Section
 from bot.triage.words import count, listed
 
 MARKER = "<!-- ci-triage -->"

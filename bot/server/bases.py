@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
-from bot.model import Job, Result, sharpened
+from bot.model import Job, Result
 from bot.server.followup import Followup
 from bot.server.memory import News, remember
 from bot.server.outages import watch_marks
@@ -17,7 +17,7 @@ from bot.store.branches import BranchCommit
 from bot.store.tasks import Mark, Task
 from bot.triage.consequences import mark_consequences
 from bot.triage.history import base
-from bot.triage.history.records import Origin
+from bot.triage.history.records import Origin, sharpened
 
 LATER_COMMITS = 3
 

@@ -12,13 +12,14 @@ from bot.ci.actions import Actions
 from bot.ci.formats.contexts import split_event
 from bot.github.events import CommitChanged, JobPassed
 from bot.github.payloads import queued_pull
-from bot.model import Pass, Repository, State, brief, sharpened
+from bot.model import Repository, State
 from bot.settings.app import Settings
 from bot.store import branches, failures, passes, pulls
 from bot.store.branches import BranchCommit
 from bot.store.pulls import PullRecord
 from bot.store.tasks import Mark, Task
 from bot.triage.history.machines import lasting
+from bot.triage.history.records import Pass, brief, sharpened
 
 RED_FOR = timedelta(days=35)  # after which a job that never ran again stops costing calls
 BASE_PATIENCE = 20  # times the usual wait while a base branch's run goes on, since nobody is waiting for a comment

@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from bot.ci.protocol import Commit
-from bot.model import Report, Request, RequestState, Rerun, RerunState, Sentence
+from bot.model import Sentence
 from bot.server.diagnoser import Reading
-from bot.triage.report import build_report
-from bot.triage.reruns import PATIENCE
+from bot.triage.report import Report, build_report
+from bot.triage.requests import Request, RequestState
+from bot.triage.reruns import PATIENCE, Rerun, RerunState
 from bot.triage.retest import LONGEST_WAIT, Plan, Situation, plan_retests
 from bot.triage.retest_notes import retest_notes
 

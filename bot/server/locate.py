@@ -8,12 +8,13 @@ from bot.github import payloads
 from bot.github.client import PAGE
 from bot.github.payloads import Json
 from bot.github.repository import RepositoryAPI, unless_missing
-from bot.model import Repository, sharpened
+from bot.model import Repository
 from bot.server.followup import Followup
 from bot.server.services import Services
 from bot.store import branches, pulls, tasks
 from bot.store.branches import BranchCommit
 from bot.store.tasks import Mark, Task
+from bot.triage.history.records import sharpened
 
 
 async def locate(services: Services, repository: Repository, sha: str, branch: str | None) -> Followup:

@@ -6,12 +6,12 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from bot.model import Job, Pass, Result, State, Verdict, brief, sharpened
+from bot.model import Job, Result, State, Verdict
 from bot.server.outages import TOLD
 from bot.store import failures, flakes, passes, pulls
 from bot.triage.history import base, flaky, machines, outages, selfcheck
 from bot.triage.history.judge import Judgement, present_failures
-from bot.triage.history.records import Failure, Memory, Origin, failure_of, identity
+from bot.triage.history.records import Failure, Memory, Origin, Pass, brief, failure_of, identity, sharpened
 from bot.triage.history.sequels import follow_up
 from bot.triage.retest import Plan, Situation
 

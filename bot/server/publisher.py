@@ -9,11 +9,11 @@ import structlog
 from bot.github.errors import Rejected
 from bot.github.repository import RepositoryAPI
 from bot.metrics import COMMENT_WRITES
-from bot.model import Report
 from bot.render.comment import MARKER, render_comment
 from bot.server.services import Services
 from bot.store import pulls
 from bot.store.pulls import PullRecord
+from bot.triage.report import Report
 
 BURST_SECONDS = 10  # between writes while failures pour in
 

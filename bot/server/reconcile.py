@@ -7,7 +7,7 @@ import sqlalchemy as sa
 import structlog
 
 from bot.ci.protocol import Commit
-from bot.model import AUTOMATIC, Pull, Repository, State
+from bot.model import Pull, Repository, State
 from bot.render.comment import render_comment
 from bot.server.decision import Decision
 from bot.server.followup import Followup
@@ -19,6 +19,7 @@ from bot.server.services import Services
 from bot.store import diagnoses, pulls, retests, tasks
 from bot.store.pulls import PullKey, PullRecord
 from bot.store.tasks import Task
+from bot.triage.reruns import AUTOMATIC
 
 BURST_SIZE = 5  # new failures in one reconcile
 

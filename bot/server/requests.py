@@ -8,11 +8,11 @@ import structlog
 
 from bot.ci.protocol import Commit
 from bot.github.errors import Rejected
-from bot.model import Pull, Request, RequestState
+from bot.model import Pull
 from bot.server.services import Services
 from bot.store import pulls, retests
 from bot.store.pulls import PullRecord
-from bot.triage.retest import admit
+from bot.triage.requests import Request, RequestState, admit
 
 OPEN = (RequestState.NEW, RequestState.WAITING)
 REACTIONS = {RequestState.WAITING: "+1", RequestState.DONE: "+1", RequestState.DENIED: "-1"}

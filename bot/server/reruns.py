@@ -9,10 +9,10 @@ import structlog
 from bot.ci.protocol import Commit, System, Unavailable, Unconfirmed
 from bot.github.errors import RateLimited
 from bot.metrics import RERUNS
-from bot.model import Job, Rerun, RerunState
+from bot.model import Job
 from bot.server.services import Services
 from bot.store import retests
-from bot.triage.reruns import settle
+from bot.triage.reruns import Rerun, RerunState, settle
 from bot.triage.retest import Order
 
 log = structlog.get_logger()

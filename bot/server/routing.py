@@ -9,12 +9,14 @@ import sqlalchemy as sa
 
 from bot.ci.systems import announced_state
 from bot.github.events import CommentChanged, CommitChanged, Event, JobPassed, PullChanged, Removed
-from bot.model import Request, State, sharpened
+from bot.model import State
 from bot.render.comment import MARKER
 from bot.server.ci_routing import CiDelivery, route_ci
 from bot.settings.app import Settings
 from bot.store import branches, pulls, repositories, retests
 from bot.store.tasks import Mark, Task
+from bot.triage.history.records import sharpened
+from bot.triage.requests import Request
 
 PUSHES = ("opened", "synchronize")
 ARRIVALS = (*PUSHES, "reopened")  # of a head commit, which may have failed already

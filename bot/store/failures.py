@@ -8,12 +8,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.model import Finding, Pass, Verdict
+from bot.model import Finding, Verdict
 from bot.store import passes
 from bot.store.database import insert
 from bot.store.tables import failures, pulls
 from bot.triage.history.machines import RECENT_JOBS
-from bot.triage.history.records import Failure, Identity, Sequel, Standing
+from bot.triage.history.records import Failure, Identity, Pass, Sequel, Standing
 
 MOST_ROWS = 1000  # of one pull request or one signature: the newest
 BASE_RESULTS = 5  # of one job

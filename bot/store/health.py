@@ -7,11 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.model import AUTOMATIC, Repository, Verdict
+from bot.model import Repository, Verdict
 from bot.store import branches, failures, flakes, passes, tables
 from bot.triage.history import health, machines
 from bot.triage.history.health import KINDS, TOP, Health
 from bot.triage.history.records import Failure, Sequel, Standing
+from bot.triage.reruns import AUTOMATIC
 
 MOST_BROKEN = 50
 F, P = tables.failures.c, tables.passes.c

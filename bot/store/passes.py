@@ -8,9 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.model import Pass
 from bot.store.database import insert
 from bot.store.tables import passes
+from bot.triage.history.records import Pass
 
 NAMES = [field.name for field in fields(Pass)]
 COLUMNS = [passes.c[name] for name in NAMES]

@@ -7,10 +7,11 @@ from typing import TypeVar
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from bot.model import Request, RequestState, Rerun, RerunState
 from bot.store.database import insert, upsert
 from bot.store.pulls import PullKey
 from bot.store.tables import requests, reruns
+from bot.triage.requests import Request, RequestState
+from bot.triage.reruns import Rerun, RerunState
 
 T = TypeVar("T", Request, Rerun)
 

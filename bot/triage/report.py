@@ -3,10 +3,72 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
-from bot.model import Cause, Diagnosis, Job, Pull, Report, Repository, Result, Section, Sentence, State, Verdict
+from bot.model import QUEUE_EVENT, Diagnosis, Job, Pull, Repository, Result, Sentence, State, Verdict
 
 UNEXPLAINED = Diagnosis(Verdict.UNKNOWN, "other", "Failed")
+
+
+class Section(StrEnum):
+    """The parts of the comment, in order."""
+
+    CODE = "code"
+    UNKNOWN = "unknown"
+    BASE = "base"
+    INFRASTRUCTURE = "infrastructure"
+    CANCELLED = "cancelled"
+    RERUNNING = "rerunning"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The jobs that stopped for one reason."""
+
+    section: Section
+    diagnosis: Diagnosis
+    jobs: tuple[Job, ...]
+    hosts: tuple[str, ...] = ()
+    notes: tuple[Sentence, ...] = ()
+    base_fixed: bool = False
+    flaky: bool = False
+    held: bool = False
+
+    @property
+    def is_queued(self) -> bool:
+        """It happened in the merge queue only."""
+        return all(job.event == QUEUE_EVENT for job in self.jobs)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """All that the comment says."""
+
+    repository: Repository
+    pull: Pull
+    causes: tuple[Cause, ...] = ()
+    consequences: tuple[Job, ...] = ()
+    unread: tuple[Job, ...] = ()
+    running: tuple[Job, ...] = ()
+    waiting: tuple[Job, ...] = ()
+    passed: tuple[Job, ...] = ()
+    recovered: tuple[Job, ...] = ()  # those of `passed` that failed on an earlier attempt
+    notes: tuple[Sentence, ...] = ()
+
+    def jobs(self, section: Section) -> list[Job]:
+        return [job for cause in self.causes if cause.section is section for job in cause.jobs]
+
+    @property
+    def has_failure(self) -> bool:
+        return any(cause.diagnosis.verdict is not Verdict.CANCELLED for cause in self.causes)
+
+    @property
+    def is_final(self) -> bool:
+        return not (self.running or self.unread or self.jobs(Section.RERUNNING))
+
+    @property
+    def is_green(self) -> bool:
+        return bool(self.passed) and self.is_final and not (self.causes or self.consequences or self.waiting)
 
 
 @dataclass(frozen=True, slots=True)

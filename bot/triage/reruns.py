@@ -1,13 +1,38 @@
-"""What the stored reruns of a commit mean, given its jobs as they are now."""
+"""A rerun, and what became of it, given its commit's jobs as they are now."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import StrEnum
 
-from bot.model import Job, Rerun, RerunState
+from bot.model import Job
 
 # A rerun that has not replaced its job's result by then is not waited for, nor tried again.
 PATIENCE = timedelta(hours=4)
+AUTOMATIC = "automatic"  # stands for the request of a rerun that nobody asked for
+
+
+class RerunState(StrEnum):
+    SENDING = "sending"
+    DEFERRED = "deferred"  # known not to have started, and to be tried again
+    STARTED = "started"
+    UNCONFIRMED = "unconfirmed"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """The rerun of one job attempt for one request."""
+
+    job_id: str
+    job_key: str
+    run: str
+    request: str
+    created: datetime
+    state: RerunState = RerunState.SENDING
+    repeatable: bool = False  # sending it twice can't start two reruns
+    asked: bool = True  # False if the CI system could not leave the job out
+    reason: str | None = None  # why it was refused or deferred
 
 
 def settle(rerun: Rerun, jobs: Iterable[Job], now: datetime) -> Rerun:

@@ -2,15 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cached_property
 
 from bot.config import Config
-from bot.model import AUTOMATIC, Job, Reach, Request, RequestState, Rerun, RerunState, Result, State, Verdict
+from bot.model import Job, Reach, Result, State, Verdict
 from bot.triage.commands import INFRA
-from bot.triage.reruns import under_way
+from bot.triage.requests import Request, RequestState
+from bot.triage.reruns import AUTOMATIC, Rerun, RerunState, under_way
 
 LONGEST_WAIT = timedelta(hours=24)
 MOST_IN_TURN = 5  # faults of one run that may be rerun one after another
@@ -108,17 +109,6 @@ def plan_retests(situation: Situation, requests: Sequence[Request], config: Conf
         else:
             plan.postponed.extend(each.job for each in asked)
     return plan
-
-
-def admit(request: Request, *, may_triage: bool, may_spend: bool, spent: int, config: Config) -> Request:
-    """Accept or refuse a new request. `may_spend` is for those whose retests come out of the commit's budget."""
-    if may_triage:
-        return replace(request, state=RequestState.WAITING)
-    if not may_spend:
-        return replace(request, state=RequestState.DENIED)
-    if spent >= config.author_retest_limit:
-        return replace(request, state=RequestState.OVER_BUDGET)
-    return replace(request, state=RequestState.WAITING, budgeted=True)
 
 
 def is_named(job: Job, scope: str) -> bool:

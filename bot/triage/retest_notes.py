@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from bot.config import Config
-from bot.model import Job, Name, Request, RequestState, RerunState, Sentence, State
+from bot.model import Job, Name, Sentence, State
+from bot.triage.requests import Request, RequestState
+from bot.triage.reruns import RerunState
 from bot.triage.retest import Plan, Restraint, Situation, is_asked, is_named, is_out_of_reach
 from bot.triage.words import count, listed, names
 

@@ -6,15 +6,16 @@ from datetime import timedelta
 import pytest
 
 from bot.config import Config
-from bot.model import AUTOMATIC, Finding, Pass, Reach, Rerun, RerunState, Verdict
+from bot.model import Finding, Reach, Verdict
 from bot.triage.history.base import compare
 from bot.triage.history.flaky import flakes_of, judge_flaky
 from bot.triage.history.judge import judge
 from bot.triage.history.machines import find_sickness
 from bot.triage.history.outages import find_outage
-from bot.triage.history.records import Failure, Memory, Origin, Sequel, Standing, failure_of
+from bot.triage.history.records import Failure, Memory, Origin, Pass, Sequel, Standing, failure_of
 from bot.triage.history.selfcheck import lone_repeats
 from bot.triage.history.sequels import follow_up
+from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
 from bot.triage.retest import Restraint, Situation, plan_retests
 from tests.support.records import NOW, result
 

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.config import Config
-from bot.model import AUTOMATIC, Reach, Request, RequestState, RerunState, Verdict
+from bot.model import Reach, Verdict
 from bot.triage.consequences import mark_consequences
-from bot.triage.reruns import PATIENCE, settle
+from bot.triage.requests import Request, RequestState
+from bot.triage.reruns import AUTOMATIC, PATIENCE, RerunState, settle
 from bot.triage.retest import Restraint, Situation, plan_retests
 from tests.support.records import DIAGNOSES, NOW, result
 

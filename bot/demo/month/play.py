@@ -12,13 +12,14 @@ import sqlalchemy as sa
 
 from bot.config import Config
 from bot.demo.month.project import MACHINES, MINUTES, NIGHTLY, Code, Project, Truth
-from bot.model import AUTOMATIC, Job, Pass, Reach, Repository, Rerun, RerunState, Result, State
+from bot.model import Job, Reach, Repository, Result, State
 from bot.server.bases import affected_pulls, remember_base
 from bot.server.memory import note_standings, recall, remember
 from bot.server.outages import watch_once
 from bot.store import branches, passes, pulls, repositories, retests
 from bot.triage.history.judge import judge
-from bot.triage.history.records import Origin
+from bot.triage.history.records import Origin, Pass
+from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
 from bot.triage.retest import Situation, plan_retests
 
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from bot.model import Name, Pass, Sentence, Verdict
-from bot.triage.history.records import Failure, Standing
+from bot.model import Name, Sentence, Verdict
+from bot.triage.history.records import Failure, Pass, Standing
 
 WINDOW = timedelta(hours=24)
 RECENT_JOBS = 15

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
+from hashlib import sha256
 
-from bot.model import Finding, Job, Name, Pass, Result, State, Verdict, brief, sharpened
+from bot.model import Finding, Job, Name, Result, State, Verdict
 
 Identity = tuple[str, str, str]  # system, workflow and name: one job, whichever event started it
 
@@ -95,6 +96,19 @@ class Failure:
 
 
 @dataclass(frozen=True, slots=True)
+class Pass:
+    """A job that passed, as far as a webhook's payload describes it."""
+
+    sha: str
+    name: str
+    finished: datetime  # as its CI system gave it, which tells a copy or a second report from a new pass
+    ended: datetime
+    workflow: str | None = None  # None if unknown
+    host: str | None = None
+    url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Flake:
     """A finding that was gone when its commit was rerun."""
 
@@ -120,6 +134,16 @@ class Memory:
     machines: Mapping[str, Sequence[Failure | Pass]] = field(default_factory=dict)
     passes: Mapping[Identity, Pass] = field(default_factory=dict)  # the latest on another commit
     changed_files: Sequence[str] | None = None  # None if they are not all known
+
+
+def brief(name: str) -> str:
+    """A name that fits an index, and stays distinct."""
+    return name if len(name) <= 200 else f"{name[:180]}…{sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def sharpened(moment: datetime | None, now: datetime) -> datetime:
+    """GitHub cuts times to the second. What is heard of within that second keeps the order in which it came."""
+    return now if moment is None or now - moment < timedelta(seconds=1) else moment + timedelta(seconds=1)
 
 
 def identity(job: Job) -> Identity:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from bot.model import Name, Pass, Sentence, Verdict
+from bot.model import Name, Sentence, Verdict
 from bot.triage.history import machines, outages
-from bot.triage.history.records import Failure, Sequel, Standing
+from bot.triage.history.records import Failure, Pass, Sequel, Standing
 
 REPEATS = 2
 # A change can use these up on any day, so a pass from before it shows that the job fits its machines.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bot.model import Job, Result, State, Verdict, sharpened
-from bot.triage.history.records import Failure, Origin, Sequel, identity
+from bot.model import Job, Result, State, Verdict
+from bot.triage.history.records import Failure, Origin, Sequel, identity, sharpened
 
 
 def follow_up(
