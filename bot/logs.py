@@ -31,4 +31,10 @@ def configure_logs(level: int = logging.INFO) -> None:
 
 
 def _redact(_: object, __: str, event: EventDict) -> EventDict:
-    return {key: redact(value) if isinstance(value, str) else value for key, value in event.items()}
+    return {key: _safe(value) for key, value in event.items()}
+
+
+def _safe(value: object) -> object:
+    if isinstance(value, BaseException):  # a database error goes on to quote its statement
+        value = str(value).partition("\n")[0] or type(value).__name__
+    return redact(value) if isinstance(value, str) else value

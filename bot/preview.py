@@ -2,14 +2,13 @@
 
 import asyncio
 
-import aiohttp
 from yarl import URL
 
 from bot.ci.examine import examine
 from bot.ci.protocol import Commit
 from bot.ci.systems import Systems
 from bot.config import Config, ConfigError, parse_config
-from bot.github.client import Client, FixedToken
+from bot.github.client import Client, FixedToken, new_session
 from bot.github.config_file import read_config_file
 from bot.github.repository import RepositoryAPI
 from bot.model import Job, Result, State
@@ -34,7 +33,7 @@ def check_host(host: str, settings: Settings) -> None:
 async def preview(settings: Settings, repository: str, number: int) -> Report:
     token = FixedToken(settings.github_token.get_secret_value().strip() if settings.github_token else None)
     with Scanner(settings.scan_workers, settings.max_log_megabytes) as scanner:
-        async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+        async with new_session() as session:
             client = Client(session, settings.github_api_url, token)
             client.limits.reserve = 0  # there is no comment to keep calls for
             api = await RepositoryAPI.named(client, repository)

@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from bot.ci.protocol import Unavailable, Unconfirmed
-from bot.github.client import CHUNK_BYTES, DOWNLOAD_TIMEOUT, NETWORK_ERRORS, REDIRECTS, USER_AGENT
+from bot.github.client import CHUNK_BYTES, DOWNLOAD_TIMEOUT, NETWORK_ERRORS, REDIRECTS, USER_AGENT, new_session
 
 READ_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 WRITE_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
@@ -145,5 +145,4 @@ def _public_socket(target: aiohttp.AddrInfoType) -> socket.socket:
 
 
 def _public_session() -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(socket_factory=_public_socket, happy_eyeballs_delay=None)
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+    return new_session(aiohttp.TCPConnector(socket_factory=_public_socket, happy_eyeballs_delay=None))

@@ -87,8 +87,8 @@ class App:
             delivered = datetime.fromisoformat(item["delivered_at"])
             yield Delivery(item["id"], item["guid"], delivered, item["status_code"], item["event"], item["action"])
 
-    async def redeliver(self, delivery: Delivery) -> None:
-        await self._paced_client.post(f"/app/hook/deliveries/{delivery.id}/attempts", data=b"")
+    async def redeliver(self, delivery_id: int) -> None:
+        await self._paced_client.post(f"/app/hook/deliveries/{delivery_id}/attempts", data=b"")
 
 
 class _Signature:

@@ -66,6 +66,11 @@ def reply_cache(size: int = CACHE_BYTES) -> ReplyCache:
     return LRUCache(size, getsizeof=lambda reply: len(reply.body) + 1000)
 
 
+def new_session(connector: aiohttp.TCPConnector | None = None) -> aiohttp.ClientSession:
+    """Without cookies, which would pass between the installations and servers that share it."""
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
 class Client(abc.GitHubAPI):
     def __init__(
         self,

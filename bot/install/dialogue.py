@@ -8,9 +8,9 @@ import webbrowser
 from contextlib import suppress
 from urllib.parse import parse_qsl
 
-import aiohttp
 import click
 
+from bot.github.client import new_session
 from bot.install.adoption import Adopted
 from bot.install.manifest_flow import Flow, Wish
 from bot.install.terminal import inert
@@ -39,7 +39,7 @@ Next:
 
 
 async def register(wish: Wish, port: int, *, open_browser: bool) -> Adopted:
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+    async with new_session() as session:
         flow = Flow(session, wish, lambda reason: click.echo(reason, err=True))
         async with flow.listening(port):
             owner = wish.organisation or "your own account (for an organisation, use --org)"

@@ -11,6 +11,7 @@ import aiohttp
 from bot.ci.checkup import check_servers
 from bot.github import registration
 from bot.github.app import App
+from bot.github.client import new_session
 from bot.github.errors import GitHubError, Rejected
 from bot.github.registration import Hook, Registration
 from bot.github.site import Site
@@ -36,7 +37,7 @@ async def examine() -> AsyncIterator[Result]:
         yield "The rest", skipped("readable settings")
         return
     # A default must not stand in for a bad value: credentials would go to a host that they are not meant for.
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()) as session:
+    async with new_session() as session:
         async for result in _github(session, settings, "github_api_url" not in invalid):
             yield result
         yield "Database", skipped("a valid DATABASE_URL") if "database_url" in invalid else await _database(settings)

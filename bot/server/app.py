@@ -12,6 +12,7 @@ from aiohttp import web
 
 from bot.ci.systems import Systems
 from bot.github.app import App
+from bot.github.client import new_session
 from bot.scanner import Scanner
 from bot.server.configs import Configs
 from bot.server.diagnoser import Diagnoser
@@ -68,8 +69,7 @@ async def _services(settings: Settings, stack: AsyncExitStack) -> Services:
     scanner = stack.enter_context(Scanner(settings.scan_workers, settings.max_log_megabytes))
     database.migrate()
     connector = aiohttp.TCPConnector(limit=0)  # each client bounds its own calls, so that none starves another
-    session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-    await stack.enter_async_context(session)
+    session = await stack.enter_async_context(new_session(connector))
     key, interval = settings.private_key(), settings.write_interval_seconds
     app = App(session, settings.github_api_url, settings.github_app_id, key, interval)
     systems = Systems(session, settings, app=app)

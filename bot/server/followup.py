@@ -15,5 +15,7 @@ class Followup:
     after: Collection[asyncio.Task[Any]] = ()  # or as soon as these reads have finished
 
     @classmethod
-    def at(cls, moment: datetime | None) -> Self:
-        return cls(max(1, (moment - datetime.now(UTC)).total_seconds()) if moment else None)
+    def at(cls, *moments: datetime | None, after: Collection[asyncio.Task[Any]] = ()) -> Self:
+        """At the earliest of them."""
+        moment = min(filter(None, moments), default=None)
+        return cls(max(1, (moment - datetime.now(UTC)).total_seconds()) if moment else None, after)

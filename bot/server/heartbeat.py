@@ -29,7 +29,7 @@ class Heartbeat:
             try:
                 await asyncio.wait_for(self.beat(), DEAD_AFTER_SECONDS - 2 * BEAT_SECONDS)
             except Exception as error:
-                log.warning("heartbeat failed", reason=str(error).partition("\n")[0] or "timed out")
+                log.warning("heartbeat failed", reason=error)
                 self.is_healthy = False
                 self._stand_back_if_silent()
             await asyncio.sleep(BEAT_SECONDS)

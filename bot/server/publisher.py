@@ -1,7 +1,7 @@
 """Keeps the one comment, and writes it as seldom as a reader allows."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
 import structlog
@@ -35,8 +35,8 @@ class Publisher:
     def is_posted(self) -> bool:
         return self._record.comment_id is not None
 
-    async def publish(self, report: Report, news: object, *, in_burst: bool = False) -> float | None:
-        """Write the report now, or return the seconds after which it should be. A change in `news` is urgent."""
+    async def publish(self, report: Report, news: object, *, in_burst: bool = False) -> datetime | None:
+        """Write the report now, or return when it should be. A change in `news` is urgent."""
         if not (self.has_comment or report.has_failure):
             return None
         body = render_comment(report)
@@ -48,14 +48,13 @@ class Publisher:
         interval = self._services.settings.progress_seconds
         if is_urgent:
             interval = min(interval, BURST_SECONDS) if in_burst else 0
-        if written := self._record.comment_written:
-            wait = interval - (datetime.now(UTC) - written).total_seconds()
-            if wait > 0:
-                return wait
+        written = self._record.comment_written
+        if written and (due := written + timedelta(seconds=interval)) > datetime.now(UTC):
+            return due
         try:
             await self._write(body, essence, may_create=report.has_failure)
         except Rejected as error:  # as in a locked conversation, where retests must still work
-            log.warning("GitHub refused a write", write="comment", reason=str(error))
+            log.warning("GitHub refused a write", write="comment", reason=error)
         return None
 
     async def _write(self, body: str, essence: str, *, may_create: bool) -> None:

@@ -108,11 +108,9 @@ class _Writer:
         is_unsettled = any(each.job.state in (State.RUNNING, State.FAILED) for each in decision.reading.results)
         if not (self.publisher.has_comment or requests.any_open or is_unsettled):
             await self.services.database.run(pulls.update, self.key, tracked=False)
-        delays = [(moment - decision.now).total_seconds() for moment in decision.deadlines()]
-        delays += [postponed] if postponed else []
-        return Followup(max(1, min(delays)) if delays else None, decision.reading.pending)
+        return Followup.at(postponed, *decision.deadlines(), after=decision.reading.pending)
 
-    async def _publish(self, decision: Decision) -> float | None:
+    async def _publish(self, decision: Decision) -> datetime | None:
         reading = decision.reading
         in_burst = max(reading.new, len(reading.pending)) >= BURST_SIZE and (
             bool(reading.pending) or await self.services.database.run(tasks.is_due, Task.pull(*self.key), 2)

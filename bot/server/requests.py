@@ -134,4 +134,4 @@ def _best_effort(what: str) -> Iterator[None]:
     try:
         yield
     except Rejected as error:
-        log.warning("GitHub refused a write", write=what, reason=str(error))
+        log.warning("GitHub refused a write", write=what, reason=error)

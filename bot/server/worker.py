@@ -13,7 +13,7 @@ from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
 from bot.metrics import TASK_SECONDS, TASKS
 from bot.model import Repository
 from bot.server.bases import record_base
-from bot.server.deliveries import recover_deliveries
+from bot.server.deliveries import recover_deliveries, redeliver
 from bot.server.followup import Followup
 from bot.server.glance import glance
 from bot.server.historian import Historian
@@ -54,10 +54,10 @@ class Worker:
             log.warning("rate limited", seconds=round(error.seconds))
             outcome = Outcome(error.seconds + random.random())
         except (Unreachable, sa.exc.OperationalError, sa.exc.TimeoutError, TimeoutError) as error:
-            log.warning("task put off", reason=str(error).partition("\n")[0] or "timed out")
+            log.warning("task put off", reason=error)
             outcome = _retry(claim, OUTAGE_TRIES)
         except Rejected as error:
-            log.warning("task refused", reason=str(error))
+            log.warning("task refused", reason=error)
             outcome = _retry(claim, 1 if error.is_missing else ERROR_TRIES)
         except Exception:
             log.exception("task failed")
@@ -73,6 +73,9 @@ class Worker:
     async def _run(self, task: Task) -> float | None:
         if task.kind in RECURRING:
             return (await RECURRING[task.kind](self._services)).delay
+        if task.kind is Kind.REDELIVERY:
+            await redeliver(self._services, int(task.subject))
+            return None
         repository = await self._services.database.run(repositories.get, task.repository_id)
         if repository is None or not self._services.settings.allows(repository.owner):
             return None

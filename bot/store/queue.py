@@ -113,7 +113,7 @@ class Queue:
                 self.is_dispatching = True
             except Exception as error:
                 self.is_dispatching = False
-                log.warning("tasks could not be dispatched", reason=str(error).partition("\n")[0])
+                log.warning("tasks could not be dispatched", reason=error)
                 await asyncio.sleep(1)
             await asyncio.sleep(POLL_SECONDS)
 

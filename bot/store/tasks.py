@@ -19,6 +19,7 @@ class Kind(StrEnum):
     GLANCE = "glance"  # read a run's new failures; the subject is the pull request, commit and suite, with colons
     BASE = "base"  # record a base branch's commit; the subject is as for COMMIT
     OUTAGE = "outage"  # watch a fault; the subject is its signature
+    REDELIVERY = "redelivery"  # ask for a missed delivery; the subject is its id
     DELIVERIES = "deliveries"
     HOUSEKEEPING = "housekeeping"
 
@@ -44,6 +45,10 @@ class Task:
     @classmethod
     def glance(cls, repository_id: int, number: int, sha: str, suite: int) -> Self:
         return cls(Kind.GLANCE, repository_id, f"{number}:{sha}:{suite}")
+
+    @classmethod
+    def redelivery(cls, delivery_id: int) -> Self:
+        return cls(Kind.REDELIVERY, subject=str(delivery_id))
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.repository_id}/{self.subject}"
@@ -117,6 +122,10 @@ def restart_stranded(connection: sa.Connection, seconds: float) -> None:
 def backlog(connection: sa.Connection, within: float) -> int:
     """How many tasks are running, or due within so many seconds."""
     return _count(connection, (dirty.c.due < time.time() + within) | dirty.c.started.is_not(None))
+
+
+def subjects(connection: sa.Connection, kind: Kind) -> set[str]:
+    return set(connection.scalars(sa.select(dirty.c.subject).where(dirty.c.kind == kind.value)))
 
 
 def is_due(connection: sa.Connection, task: Task, within: float) -> bool:

@@ -134,6 +134,21 @@ async def test_missed_deliveries_are_asked_for_once(start_bot, repo, github):
     assert len(again) == len(set(again))
 
 
+async def test_after_an_outage_the_ends_of_runs_come_before_their_jobs(start_bot, repo, github):
+    github.webhook_url, github.webhooks.drop_rate = "http://127.0.0.1:1/webhook", 1
+    jobs = [f"job {number}" for number in range(200)]
+    pull = repo.open_pull()
+    run = pull.start_run("CI", jobs)
+    for job in jobs[:-1]:
+        run.succeed(job)
+    run.fail(jobs[-1], COMPILE_ERROR)
+    await github.delivered()
+    github.webhooks.drop_rate = 0
+    await start_bot(write_interval_seconds=0.5)
+    await says(pull, "1 code failure")
+    assert sum(attempt.redelivery for attempt in github.webhooks.attempts) < len(jobs) / 2
+
+
 @pytest.mark.parametrize("is_announced", [True, False])
 async def test_a_removed_installation_takes_its_data_along(bot, repo, github, is_announced):
     other = github.repository("other/widgets", installation=2)
