@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import structlog
 
+from bot.ci.formats.outcome import as_failure
 from bot.ci.protocol import RETRIES, Commit, NoLog, System, Unavailable
 from bot.github.errors import RateLimited, Rejected, Unreachable
 from bot.model import UNREAD_RULE, Diagnosis, Job, Obstacle, Verdict
@@ -52,8 +53,7 @@ async def _read(system: System, commit: Commit, job: Job, scanner: Scanner) -> E
         is_open = diagnosis.verdict in (Verdict.UNKNOWN, Verdict.INFRASTRUCTURE)  # a log could show a code failure
         if missing.may_appear and is_open and diagnosis.category not in LOGLESS:
             retries = LATE_LOG_RETRIES
-    if diagnosis.verdict is Verdict.PASSED:
-        diagnosis = Diagnosis(Verdict.UNKNOWN, "other", "Failed, though its output reports success")
+    diagnosis = as_failure(diagnosis)
     return Examination(replace(diagnosis, host=diagnosis.host or job.host), retries)
 
 

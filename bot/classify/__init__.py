@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from bot.model import Clues, Diagnosis, RuleChoices
 
-_NO_CLUES, _NO_CHOICES = Clues(), RuleChoices()
+NO_CLUES, NO_CHOICES = Clues(), RuleChoices()
 
 
-def classify(log: Iterable[bytes] | None, clues: Clues = _NO_CLUES, choices: RuleChoices = _NO_CHOICES) -> Diagnosis:
+def classify(log: Iterable[bytes] | None, clues: Clues = NO_CLUES, choices: RuleChoices = NO_CHOICES) -> Diagnosis:
     """`log` is UTF-8 in chunks of any size. Without one, the job is judged on its clues alone."""
     from bot.classify.engine import reason
 

@@ -75,17 +75,17 @@ def _classify_log(
         head.append(chunk)
         size += len(chunk)
     may_be_document = size <= MAX_DOCUMENT_BYTES and head and not _RAW_LOG.match(head[0])
-    if may_be_document and (results := _read_document(head)):
+    if may_be_document and (results := _read_document(head, choices)):
         yield from (Classified(file, result.job.name, result.diagnosis) for result in results if result.diagnosis)
         return
     reasoning = reason(chain(head, chunks), Clues(), choices)
     yield Classified(file, job, reasoning.diagnosis, explain(reasoning) if explains else None)
 
 
-def _read_document(chunks: list[bytes]) -> list[Result] | None:
+def _read_document(chunks: list[bytes], choices: RuleChoices) -> list[Result] | None:
     from bot.inputs.documents import read_document
 
-    return read_document(b"".join(chunks).decode(errors="replace"))
+    return read_document(b"".join(chunks).decode(errors="replace"), choices)
 
 
 def _as_json(result: Classified) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import click
 
 from bot.classify.matcher import built_in
 from bot.classify.rulebook import Rule
+from bot.cli.config import read_config
 from bot.model import RuleChoices
 from bot.render.terminal import printable
 
@@ -17,15 +18,7 @@ config_option = click.option(
 
 
 def read_choices(config: BinaryIO | None) -> RuleChoices:
-    if config is None:
-        return RuleChoices()
-    from bot.config import MAX_BYTES, ConfigError, parse_config
-
-    try:
-        return parse_config(config.read(MAX_BYTES + 1)).rule_choices
-    except ConfigError as error:
-        lines = ["The config is not valid:", *str(error).split("\n")]
-        raise click.ClickException("\n".join(map(printable, lines))) from None
+    return read_config(config).rule_choices if config else RuleChoices()
 
 
 @click.command("rules")

@@ -1,13 +1,39 @@
 """CI systems' reports as people save them, from an API or from a browser."""
 
+from dataclasses import replace
+
+from bot.ci.formats.outcome import as_failure
+from bot.classify import NO_CHOICES, classify
 from bot.inputs import saved_actions, saved_api, saved_autotester, saved_easybuild
-from bot.model import Result
+from bot.inputs.saved import SavedJob
+from bot.model import Diagnosis, Result, RuleChoices, State, Verdict
 
 READERS = (saved_api.read, saved_autotester.read, saved_easybuild.read, saved_actions.read)
+NOT_FAILED = {
+    State.PASSED: Diagnosis(Verdict.PASSED, None, "Passed"),
+    State.SKIPPED: Diagnosis(Verdict.PASSED, None, "Skipped, or allowed to fail"),
+    State.RUNNING: Diagnosis(Verdict.UNKNOWN, "other", "Still running"),
+    State.WAITING: Diagnosis(Verdict.UNKNOWN, "other", "Awaiting inspection"),
+}
 
 
-def read_document(text: str) -> list[Result] | None:
+def read_document(text: str, choices: RuleChoices = NO_CHOICES) -> list[Result] | None:
     """A result for each job, in the document's order. None if the text is no such document."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\xa0", " ")
     text = text if "\n" in text else text.replace("\r", "\n")
-    return next((results for read in READERS if (results := read(text))), None)
+    jobs = next((jobs for read in READERS if (jobs := read(text))), None)
+    return [_result(saved, choices) for saved in jobs] if jobs else None
+
+
+def _result(saved: SavedJob, choices: RuleChoices) -> Result:
+    job, start = saved.job, saved.started_by
+    found = _diagnosis(saved, choices) if job.state is State.FAILED else NOT_FAILED[job.state]
+    summary = f"{found.summary}, {start[:1].lower()}{start[1:200]}" if start else found.summary
+    return Result(job, replace(found, summary=summary, host=found.host or job.host))
+
+
+def _diagnosis(saved: SavedJob, choices: RuleChoices) -> Diagnosis:
+    log = None if saved.log is None else [saved.log.encode(errors="replace")]
+    found = as_failure(classify(log, saved.clues, choices))
+    excerpt = tuple(replace(row, line=row.line and row.line + saved.offset) for row in found.excerpt)
+    return replace(found, line=found.line and found.line + saved.offset, excerpt=excerpt, suspects=saved.suspects)

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 
-from bot.inputs.saved_results import judge
-from bot.model import Annotation, Clues, Job, Result, State
+from bot.inputs.saved import SavedJob
+from bot.model import Annotation, Clues, Job, State
 
 SYSTEM = "GitHub Actions"
 
@@ -19,7 +19,7 @@ END = ("Artifacts", "Produced during runtime", "Footer", "You can\u2019t perform
 STATES = {"Success": State.PASSED, "Skipped": State.SKIPPED, "In progress": State.RUNNING, "Queued": State.RUNNING}
 
 
-def read(text: str) -> list[Result] | None:
+def read(text: str) -> list[SavedJob] | None:
     if "Total duration" not in text or not (trigger := TRIGGER.search(text)):
         return None
     if not (status := STATUS.search(text, trigger.end(), trigger.end() + 1000)):
@@ -37,7 +37,9 @@ def read(text: str) -> list[Result] | None:
         jobs = {name: [message for texts in errors.values() for message in texts]}
     else:
         state = State.FAILED
-    return [judge(Job(SYSTEM, name, name, state), Clues(tuple(map(Annotation, texts)))) for name, texts in jobs.items()]
+    return [
+        SavedJob(Job(SYSTEM, name, name, state), Clues(tuple(map(Annotation, texts)))) for name, texts in jobs.items()
+    ]
 
 
 def _rows(text: str) -> list[str]:

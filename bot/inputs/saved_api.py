@@ -10,20 +10,20 @@ from typing import Any
 
 from bot.ci.formats import azure, buildkite, circleci, gitlab, jenkins
 from bot.ci.formats.outcome import Json, Outcome, unclear
-from bot.inputs.saved_results import judge
-from bot.model import Clues, Job, Result, State
+from bot.inputs.saved import SavedJob
+from bot.model import Clues, Job, State
 
 OPENING = re.compile(r"""\s*(?:Pretty[- ]print\s*)?(?=(?:\[\s*)?\{\s*["'])""", re.IGNORECASE)  # a browser's JSON viewer
 JENKINS_OPENING = re.compile(r"""\{\s*["']_class["']\s*:\s*["'](?:hudson|org\.jenkinsci)\.""")
 MAX_LITERAL = 5 << 20  # Python's parser needs a hundred times as much memory
 
 
-def read(text: str) -> list[Result] | None:
+def read(text: str) -> list[SavedJob] | None:
     if not (opening := OPENING.match(text)):
         return None
     answer = text[opening.end() :].strip()
     try:
-        return _results(_load(answer))
+        return _jobs(_load(answer))
     except (ValueError, SyntaxError, TypeError, KeyError, AttributeError, RecursionError, MemoryError, OverflowError):
         if not JENKINS_OPENING.match(answer):
             return None  # a log of JSON lines, perhaps
@@ -31,7 +31,7 @@ def read(text: str) -> list[Result] | None:
             f"larger than {MAX_LITERAL >> 20} MB, or damaged" if len(answer) > MAX_LITERAL else "cut short or damaged"
         )
         found = unclear(f"This answer of Jenkins is {reason}: save its api/json again", "no-log")
-        return [Result(Job(jenkins.SYSTEM, "0", "build", State.FAILED), found)]
+        return [SavedJob(Job(jenkins.SYSTEM, "0", "build", State.FAILED), Clues(reason=found))]
 
 
 def _load(text: str) -> Any:
@@ -44,35 +44,32 @@ def _load(text: str) -> Any:
         return ast.literal_eval(text)
 
 
-def _results(data: Any) -> list[Result] | None:
+def _jobs(data: Any) -> list[SavedJob] | None:
     match data:
         case {"result": _, "building": _} | {"result": _, "_class": _}:
             return [_jenkins_build(data)]
         case {"failCount": _, "suites": _} | {"failCount": _, "childReports": _}:
             job = Job(jenkins.SYSTEM, "0", "test report", State.FAILED if data["failCount"] else State.PASSED)
-            return [judge(job, Clues(failed_tests=jenkins.failed_tests(data)))]
+            return [SavedJob(job, Clues(failed_tests=jenkins.failed_tests(data)))]
         case {"records": [{"parentId": _}, *_]}:
-            return _judged(azure.SYSTEM, azure.outcomes(data))
+            return _jobs_of(azure.SYSTEM, azure.outcomes(data))
         case {"jobs": [{"type": _}, *_], "pipeline": _}:
-            return _judged(buildkite.SYSTEM, buildkite.outcomes(data))
+            return _jobs_of(buildkite.SYSTEM, buildkite.outcomes(data))
         case {"build_num": _, "outcome": _}:
-            return _judged(circleci.SYSTEM, [circleci.outcome(data)])
+            return _jobs_of(circleci.SYSTEM, [circleci.outcome(data)])
         case {"allow_failure": _, "stage": _}:
-            return _judged(gitlab.SYSTEM, [gitlab.outcome(data)])
+            return _jobs_of(gitlab.SYSTEM, [gitlab.outcome(data)])
         case [{"allow_failure": _, "stage": _}, *_]:
-            return _judged(gitlab.SYSTEM, map(gitlab.outcome, data))
+            return _jobs_of(gitlab.SYSTEM, map(gitlab.outcome, data))
     return None
 
 
-def _judged(system: str, outcomes: Iterable[Outcome]) -> list[Result]:
-    return [judge(replace(each.job(system), name=str(each.name)), each.clues) for each in outcomes]
+def _jobs_of(system: str, outcomes: Iterable[Outcome]) -> list[SavedJob]:
+    return [SavedJob(replace(each.job(system), name=str(each.name)), each.clues) for each in outcomes]
 
 
-def _jenkins_build(build: Json) -> Result:
+def _jenkins_build(build: Json) -> SavedJob:
     clues, name = jenkins.clues_of(build), str(build.get("fullDisplayName") or "build")
-    result = judge(Job(jenkins.SYSTEM, name, name, jenkins.state_of(build), build.get("url"), host=clues.host), clues)
-    assert result.diagnosis
-    summary, start = result.diagnosis.summary, jenkins.started_by(build)
-    summary += f", {start[:1].lower()}{start[1:200]}" if start else ""
-    suspects = jenkins.suspects(build) if result.job.state is State.FAILED else ()
-    return replace(result, diagnosis=replace(result.diagnosis, summary=summary, suspects=suspects))
+    job = Job(jenkins.SYSTEM, name, name, jenkins.state_of(build), build.get("url"), host=clues.host)
+    start = jenkins.started_by(build)
+    return SavedJob(job, clues, started_by=start and str(start), suspects=jenkins.suspects(build))

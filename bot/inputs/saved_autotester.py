@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 
 from bot.ci.formats.autotester import INSPECTION, SYSTEM, Kind, Message, in_context, parse_message
-from bot.inputs.saved_results import is_conversation, judge, split_at
-from bot.model import Clues, Job, Result, State
+from bot.inputs.saved import SavedJob, is_conversation, split_at
+from bot.model import Job, State
 
 COMMENT = re.compile(r"^[ \t]{0,20}Status Flag .(?:Pull Request AutoTester|Pre-\w+ Inspection)|</?pre>", re.MULTILINE)
 
 
-def read(text: str) -> list[Result] | None:
+def read(text: str) -> list[SavedJob] | None:
     starts = _comment_starts(text) if "Status Flag " in text else []
     if not starts or not is_conversation(text, starts[0]):
         return None
@@ -23,10 +23,10 @@ def read(text: str) -> list[Result] | None:
     rounds = [(offset, message) for offset, message in messages if message.builds]
     # A round's start is of interest only while nothing has followed it.
     rounds = [each for each in rounds[:-1] if each[1].kind is not Kind.STARTED] + rounds[-1:]
-    results = [result for number, each in enumerate(rounds, 1) for result in _results(*each, number)]
+    jobs = [job for number, each in enumerate(rounds, 1) for job in _jobs(*each, number)]
     if messages and messages[-1][1].kind is Kind.UNINSPECTED:
-        results.append(judge(Job(SYSTEM, INSPECTION, INSPECTION, State.WAITING), Clues()))
-    return results
+        jobs.append(SavedJob(Job(SYSTEM, INSPECTION, INSPECTION, State.WAITING)))
+    return jobs
 
 
 def _comment_starts(text: str) -> list[int]:
@@ -39,12 +39,11 @@ def _comment_starts(text: str) -> list[int]:
     return starts
 
 
-def _results(offset: int, message: Message, number: int) -> list[Result]:
-    results = []
+def _jobs(offset: int, message: Message, number: int) -> list[SavedJob]:
+    jobs = []
     for build in message.builds:
         job = replace(build.job(SYSTEM), id=f"{number}:{build.id}", attempt=number)
         console = message.consoles.get(build.id)
-        results.append(
-            judge(job, build.clues, console.text, offset + console.offset) if console else judge(job, build.clues)
-        )
-    return results
+        log = (console.text, offset + console.offset) if console else ()
+        jobs.append(SavedJob(job, build.clues, *log))
+    return jobs

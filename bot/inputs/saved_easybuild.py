@@ -3,8 +3,8 @@
 import re
 
 from bot.ci.formats.easybuild import SYSTEM, parse_overview, parse_report
-from bot.inputs.saved_results import is_conversation, judge, split_at
-from bot.model import Job, Result, State
+from bot.inputs.saved import SavedJob, is_conversation, split_at
+from bot.model import Job, State
 
 COMMENT = re.compile(r"^[ \t]{0,20}Test report by @", re.MULTILINE)
 GIST = re.compile(
@@ -13,21 +13,21 @@ GIST = re.compile(
 HOST = re.compile(r"^[ *•]{0,9}hostname: (\S+)", re.MULTILINE)
 
 
-def read(text: str) -> list[Result] | None:
+def read(text: str) -> list[SavedJob] | None:
     if "Test result" in text and (gist := GIST.search(text)) and is_conversation(text, gist.start()):
         return _read_gist(text[gist.start() :])
     starts = [found.start() for found in COMMENT.finditer(text)] if "Test report by @" in text else []
     if not starts or not is_conversation(text, starts[0]):
         return None
-    results = []
+    jobs = []
     for number, report in enumerate(filter(None, map(parse_report, split_at(text, starts)))):
         job = Job(SYSTEM, str(number), report.name, report.state, report.url, host=report.host, remark=report.machine)
-        results.append(judge(job, report.overview.clues))
-    return results
+        jobs.append(SavedJob(job, report.overview.clues))
+    return jobs
 
 
-def _read_gist(text: str) -> list[Result]:
+def _read_gist(text: str) -> list[SavedJob]:
     overview = parse_overview(text)
     host = found[1] if (found := HOST.search(text)) else None
     job = Job(SYSTEM, "0", host or "test report", overview.state or State.FAILED, host=host)
-    return [judge(job, overview.clues)]
+    return [SavedJob(job, overview.clues)]

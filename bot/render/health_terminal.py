@@ -9,7 +9,7 @@ from rich.text import Text
 
 from bot.render import health_tables
 from bot.render.health_tables import KIND_NAMES, Cell, Table
-from bot.render.inert import UNPRINTABLE
+from bot.render.terminal import printable
 from bot.triage.history.health import Health, RepositoryHealth
 
 COLOURS = {"code": "red", "base": "yellow", "infrastructure": "blue", "unknown": "bright_black", "passed": "green"}
@@ -21,9 +21,7 @@ def render_terminal(health: Health) -> Iterator[RenderableType]:
     if not health.repositories:
         yield Text(f"No job was recorded from {health_tables.period(health)}.")
     for repository in health.repositories:
-        yield Text.assemble(
-            (f"CI health of {_printable(repository.name)}", "bold"), f", {health_tables.period(health)}"
-        )
+        yield Text.assemble((f"CI health of {printable(repository.name)}", "bold"), f", {health_tables.period(health)}")
         for figure, meaning in health_tables.figures(repository):
             yield Text.assemble((f"{figure:>8}", "bold"), f" {meaning}")
         yield from _trend(repository)
@@ -56,9 +54,5 @@ def _grid(table: Table) -> Grid:
 
 
 def _text(cell: Cell) -> Text:
-    text = Text(_printable(cell.text), "bold red" if cell.alert else COLOURS.get(cell.kind or "", ""))
-    return Text.assemble(text, (f"\n{_printable(cell.detail)}", "dim")) if cell.detail else text
-
-
-def _printable(text: str) -> str:
-    return UNPRINTABLE.sub(" ", text)
+    text = Text(printable(cell.text), "bold red" if cell.alert else COLOURS.get(cell.kind or "", ""))
+    return Text.assemble(text, (f"\n{printable(cell.detail)}", "dim")) if cell.detail else text

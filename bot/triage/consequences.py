@@ -9,22 +9,11 @@ from datetime import timedelta
 from bot.model import APPROVAL_RULE, GATE_RULE, Job, Result, State, Verdict
 
 # A gate's name is made of these words alone, and has one of the first set: `ci-success`, but not `license-gate`.
-OUTCOME_WORDS = frozenset(
-    "complete conclusion done gate good green ok pass passed required result results status success summary".split()  # noqa: SIM905
-)
-GATE_WORDS = OUTCOME_WORDS | {
-    "all",
-    "alls",
-    "build",
-    "check",
-    "checks",
-    "ci",
-    "final",
-    "jobs",
-    "matrix",
-    "test",
-    "tests",
+OUTCOME_WORDS = {
+    *("complete", "conclusion", "done", "gate", "good", "green", "ok", "pass", "passed", "required"),
+    *("result", "results", "status", "success", "summary"),
 }
+SCOPE_WORDS = {"all", "alls", "build", "check", "checks", "ci", "final", "jobs", "matrix", "test", "tests"}
 GATE_DURATION = timedelta(seconds=60)
 
 
@@ -57,7 +46,7 @@ def _may_be_gate(result: Result) -> bool:
         return False
     is_brief = bool(job.started and job.finished and job.finished - job.started <= GATE_DURATION)
     words = set(re.findall(r"[^\W_]+", job.name.lower()))
-    is_named_so = words <= GATE_WORDS and not words.isdisjoint(OUTCOME_WORDS)
+    is_named_so = words <= OUTCOME_WORDS | SCOPE_WORDS and not words.isdisjoint(OUTCOME_WORDS)
     return diagnosis.rule == GATE_RULE or (diagnosis.category == "other" and is_brief and is_named_so)
 
 

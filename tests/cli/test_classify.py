@@ -162,3 +162,10 @@ def test_a_config_adds_rules(save):
         "rules: [{id: rig, pattern: rig offline, verdict: infrastructure, category: hardware, summary: Rig}]", "c.yml"
     )
     assert results("--config", config, save("rig offline"))[0]["rule"] == "rig"
+
+
+def test_a_repositorys_rules_apply_to_saved_reports_too(save):
+    page = "CI #1\nTriggered via push\nStatus\nFailure\nTotal duration\n1m\nAnnotations\nlinux\nthe jig is jammed\n"
+    rule = "{id: jig, pattern: jig is jammed, verdict: infrastructure, category: hardware, summary: Jammed}"
+    [result] = results("--config", save(f"rules: [{rule}]", "ci-triage.yml"), save(page))
+    assert (result["job"], result["rule"]) == ("linux", "jig")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from bot.ci.formats.outcome import AGENT_LOST, TIMED_OUT, UNEXPLAINED_STOP, Json, Outcome, each
 from bot.model import Annotation, Clues, State
+from bot.triage.history.machines import lasting
 
 SYSTEM = "Azure Pipelines"
 
@@ -16,7 +17,6 @@ STATES = {
     None: State.RUNNING,
 }
 REASONS = {"We stopped hearing from agent": AGENT_LOST, "ran longer than the maximum time": TIMED_OUT}
-ONE_USE_AGENTS = ("Hosted Agent", "Azure Pipelines ")
 
 
 def outcomes(timeline: Json) -> Iterator[Outcome]:
@@ -46,11 +46,10 @@ def _logs(records: list[Json]) -> tuple[str, ...]:
 def _clues(job: Json, failed_tasks: list[Json]) -> Clues:
     own_errors = " ".join(_errors(job))
     reason = next((reason for words, reason in REASONS.items() if words in own_errors), None)
-    agent = job.get("workerName") or ""
     return Clues(
         annotations=tuple(Annotation(error) for record in (*failed_tasks, job) for error in _errors(record)),
         failed_step=failed_tasks[0].get("name") if failed_tasks else None,
-        host=None if agent.startswith(ONE_USE_AGENTS) else agent or None,
+        host=lasting(job.get("workerName")),
         reason=reason or (UNEXPLAINED_STOP if job.get("result") == "canceled" else None),
     )
 

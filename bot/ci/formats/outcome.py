@@ -36,6 +36,11 @@ def unclear(summary: str, category: str = "other") -> Diagnosis:
     return Diagnosis(Verdict.UNKNOWN, category, summary)
 
 
+def as_failure(diagnosis: Diagnosis) -> Diagnosis:
+    """For a job that its CI system says has failed."""
+    return unclear("Failed, though its output reports success") if diagnosis.verdict is Verdict.PASSED else diagnosis
+
+
 TIMED_OUT = unclear("Timed out", "timeout")
 UNEXPLAINED_STOP = unclear("Cancelled, with no reason given")
 ABORTED = unclear("Aborted, with no reason given", "killed")
