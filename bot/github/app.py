@@ -12,8 +12,9 @@ import stamina
 from cachetools import LRUCache, TTLCache
 from gidgethub import apps
 
-from bot.github.client import Client, reply_cache
+from bot.github.client import Client
 from bot.github.errors import Rejected, Uninstalled, Unreachable
+from bot.github.replies import ReplyCache
 from bot.github.repository import RepositoryAPI
 from bot.model import Repository
 
@@ -31,6 +32,7 @@ class Delivery:
     status: int
     event: str
     action: str | None
+    is_repeat: bool
 
 
 class App:
@@ -44,9 +46,9 @@ class App:
         self._write_interval = write_interval
         signature = _Signature(app_id, private_key)
         self.client = Client(session, base_url, signature)
-        self._paced_client = Client(session, base_url, signature, write_interval=write_interval, cache=reply_cache(0))
+        self._paced_client = Client(session, base_url, signature, write_interval=write_interval, cache=ReplyCache(0))
         self._installations: LRUCache[int, Client] = LRUCache(MAX_INSTALLATIONS)
-        self._replies = reply_cache()
+        self._replies = ReplyCache()
 
     def installation(self, installation: int) -> Client:
         if installation not in self._installations:
@@ -85,7 +87,8 @@ class App:
         """The last three days' attempts to deliver a webhook, newest first."""
         async for item in self._paced_client.getiter("/app/hook/deliveries?per_page=100"):
             delivered = datetime.fromisoformat(item["delivered_at"])
-            yield Delivery(item["id"], item["guid"], delivered, item["status_code"], item["event"], item["action"])
+            details = (item[key] for key in ("status_code", "event", "action", "redelivery"))
+            yield Delivery(item["id"], item["guid"], delivered, *details)
 
     async def redeliver(self, delivery_id: int) -> None:
         await self._paced_client.post(f"/app/hook/deliveries/{delivery_id}/attempts", data=b"")

@@ -1,4 +1,4 @@
-"""gidgethub's client, made safe to leave running: credentials, redirects, retries, limits and a bounded cache."""
+"""gidgethub's client, made safe to leave running: credentials, redirects, retries, limits and a cache."""
 
 import asyncio
 import json
@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 import aiohttp
 import stamina
-from cachetools import LRUCache
 from gidgethub import abc, sansio
 from yarl import URL
 
 from bot.github.errors import Rejected, Unreachable
 from bot.github.limits import Limits
+from bot.github.replies import Reply, ReplyCache
 from bot.metrics import GITHUB_CALLS
 
 USER_AGENT = "ci-triage"
@@ -23,17 +23,8 @@ DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=10, sock_read=3
 NETWORK_ERRORS = (aiohttp.ClientError, TimeoutError)
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 3
-PAGE = 100
 CONCURRENT_CALLS = 8
-CACHE_BYTES = 16 << 20
 CHUNK_BYTES = 256 << 10
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
 
 
 class Credentials(Protocol):
@@ -58,14 +49,6 @@ class _Unauthorised(Unreachable):
     """The request had no effect, so even a POST can be sent again."""
 
 
-# Replies by client and URL. gidgethub's own cache holds parsed JSON, whose size can't be bounded.
-ReplyCache = LRUCache[tuple[int, str], Reply]
-
-
-def reply_cache(size: int = CACHE_BYTES) -> ReplyCache:
-    return LRUCache(size, getsizeof=lambda reply: len(reply.body) + 1000)
-
-
 def new_session(connector: aiohttp.TCPConnector | None = None) -> aiohttp.ClientSession:
     """Without cookies, which would pass between the installations and servers that share it."""
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
@@ -86,7 +69,7 @@ class Client(abc.GitHubAPI):
         self.session = session
         self.limits = Limits(write_interval)
         self._credentials = credentials
-        self._replies = reply_cache() if cache is None else cache
+        self._replies = ReplyCache() if cache is None else cache
         self._cache_key = cache_key
         self._origin = URL(base_url).origin()
         self._turns = asyncio.Semaphore(CONCURRENT_CALLS)
@@ -129,9 +112,8 @@ class Client(abc.GitHubAPI):
             reply = known
         elif reply.status >= 300:
             raise Rejected(reply.status, "a redirect that leaves the API")
-        elif method == "GET" and len(reply.body) < self._replies.maxsize // 8 and _is_cacheable(reply):
-            kept = {name: reply.headers[name] for name in ("etag", "link", "content-type") if name in reply.headers}
-            self._replies[key] = Reply(reply.status, kept, reply.body)
+        elif method == "GET":
+            self._replies.keep(key, reply)
         return reply.status, reply.headers, reply.body
 
     async def _exchange(
@@ -176,12 +158,6 @@ class Client(abc.GitHubAPI):
         if reply.status >= 400:
             raise Rejected(reply.status, _message(reply.body))
         return reply
-
-
-def _is_cacheable(reply: Reply) -> bool:
-    """A last page that is full keeps its ETag when a next page appears, so a 304 would hide that page."""
-    is_last_page = reply.body.lstrip().startswith(b"[") and 'rel="next"' not in reply.headers.get("link", "")
-    return "etag" in reply.headers and not (is_last_page and len(json.loads(reply.body)) >= PAGE)
 
 
 def _target(url: URL, redirect: Reply) -> URL:

@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from bot.github import payloads
-from bot.github.client import PAGE, Client
+from bot.github.client import Client
 from bot.github.errors import Rejected
 from bot.github.payloads import Comment, Json
+from bot.github.replies import PAGE
 from bot.model import Annotation, Job, Pull, Repository
 
 MAX_ANNOTATIONS = 300

@@ -59,7 +59,7 @@ def _turn(delivery: Delivery) -> tuple[int, datetime, int]:
 
 async def _missed(deliveries: AsyncIterator[Delivery], since: datetime) -> tuple[list[Delivery], datetime | None]:
     """The deliveries of which no attempt arrived, and the time of the newest attempt of all."""
-    arrived: set[str] = set()
+    recovered: set[str] = set()  # not all that arrived, which in a busy minute are very many
     failed: dict[str, Delivery] = {}
     newest, listed = None, 0
     async for delivery in deliveries:
@@ -72,7 +72,8 @@ async def _missed(deliveries: AsyncIterator[Delivery], since: datetime) -> tuple
             log.error("too many deliveries to list: older ones are not recovered", before=delivery.time.isoformat())
             break
         if 200 <= delivery.status < 300 or delivery.status in REFUSALS:
-            arrived.add(delivery.guid)
+            if delivery.is_repeat:
+                recovered.add(delivery.guid)
         elif is_read(delivery.event, delivery.action) and (delivery.event, delivery.action) not in HARMLESS_LOSSES:
             failed.setdefault(delivery.guid, delivery)
-    return [delivery for guid, delivery in failed.items() if guid not in arrived], newest
+    return [delivery for guid, delivery in failed.items() if guid not in recovered], newest

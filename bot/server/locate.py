@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from bot.github import payloads
-from bot.github.client import PAGE
 from bot.github.payloads import Json
+from bot.github.replies import PAGE
 from bot.github.repository import RepositoryAPI, unless_missing
 from bot.model import Repository
 from bot.server.followup import Followup
