@@ -18,7 +18,9 @@ _OUTAGES = frozenset(
 _CAPTURED = re.compile(r"-+ Captured \w+")
 _THROWN = re.compile(r"E\s|Caused by|panic: |#|\W*[\w.$:]*(?:Error|Exception)\b")
 _SOURCE = re.compile(r">\s|(?:self\.)?assert\w*[ (]|at \S|.* to enable device-side")
-_QUOTATION = re.compile(r"""(?<!\w)['\u2018"`](?!https?:)[^'\u2018\u2019"`]*['\u2019"`]|#\s*error.*|static.assert.*""")
+_QUOTATION = re.compile(
+    r"""(?<!\w)(?!.https?:)(?:"[^"]*"|['\u2018`][^'\u2019`]*['\u2019`])|#\s*error.*|static.assert.*"""
+)
 _NEXT_TEST = re.compile(r"Running \S+$|\[ RUN +\]|Start +\d+: |=+ .* =+$|ok \d+ ")
 
 
@@ -115,8 +117,7 @@ class Failures:
         if failure.rule.is_custom or (fault.rule.is_custom and failure.rule.category != "test"):
             return False
         if failure.rule.category != "test":
-            # A diagnostic quotes the source, so the fault's words must stand outside its quotation marks.
-            return fault.line == failure.line and bool(fault.pattern.search(_QUOTATION.sub("''", fault.words).encode()))
+            return fault.line == failure.line and _is_diagnostics_own(fault)
         if fault.line == failure.line and not fault.pattern.search(fault.words.replace(_name(failure), "").encode()):
             return False
         first, last = self.story(failure)
@@ -143,6 +144,12 @@ class Failures:
         return any(hit.rule.id == "program-error" for hit in errors) or any(
             is_marked(Role.ASSERTION, words) for words in said
         )
+
+
+def _is_diagnostics_own(fault: Hit) -> bool:
+    """A diagnostic quotes the source, so the fault must stand outside its quotation marks, and name any service."""
+    is_unquoted = fault.pattern.search(_QUOTATION.sub("''", fault.words).encode())
+    return bool(is_unquoted) and (not is_remote(fault) or names_outside_host([fault.words]))
 
 
 def _is_own(fault: Hit, failure: Hit, story: dict[int, str]) -> bool:

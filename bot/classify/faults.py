@@ -13,8 +13,12 @@ UNSETTLED = "a tool gave up, but far from the failure"
 _GAVE_UP = 6  # the weight from which a fault's words are those of a tool that gave up
 _PERMANENT = 10
 # Mistakes whose reason no later line gives.
-_SELF_CONTAINED = ("missing-module", "missing-library", "missing-download", "crash", "vulnerable-dependency")
+_SELF_CONTAINED = (
+    *("missing-module", "missing-library", "missing-download"),
+    *("own-service-down", "crash", "vulnerable-dependency"),
+)
 _RETRY = re.compile(r"(?i)will retry|retrying")
+_REASON = re.compile("info: caused by")  # of the error above it
 _HOST = re.compile(
     r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|"""
     r"""(?:host:?|lookup|resolving|EAI_AGAIN|ENOTFOUND|[Cc]onnect(?:ion)? to) ['"]?)"""
@@ -107,11 +111,7 @@ class _Path:
     def objection(self, fault: Hit) -> str | None:
         """Why the fault is not what the step died of."""
         evidence = self._evidence
-        went_on, is_warning = evidence.went_on_after(fault), is_marked(Role.WARNING, fault.text.lstrip())
-        is_warning = is_warning or any(
-            _RETRY.search(text) for _, text in evidence.lines(fault.line + 1, fault.line + 1)
-        )
-        is_warning = is_warning and not fault.rule.is_custom
+        went_on, is_warning = evidence.went_on_after(fault), self._is_warning(fault)
         earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
         earlier = [error for error in earlier if not _introduces(error, fault)]
         earlier += filter(is_verdict_on_code, within(self._plain_errors, fault.line - 300, fault.line - 60))
@@ -129,6 +129,12 @@ class _Path:
         if went_on:
             return "the step went on"
         return self._objection_to_loose(fault) or self._objection_to_passing(fault, is_warning)
+
+    def _is_warning(self, fault: Hit) -> bool:
+        if fault.rule.is_custom or _REASON.match(fault.words):
+            return False
+        below = self._evidence.lines(fault.line + 1, fault.line + 1)
+        return is_marked(Role.WARNING, fault.text.lstrip()) or any(_RETRY.search(text) for _, text in below)
 
     def _objection_to_loose(self, fault: Hit) -> str | None:
         """Words that could be anybody's need a failure that nothing earlier explains."""
@@ -169,7 +175,9 @@ class _Path:
             checks = within(self._errors, fault.line - NEAR, fault.line)
             if any(hit.rule.category == "test" and not hit.words.startswith("FAILED: ") for hit in checks):
                 return "came after a failed check"
-            distance *= 2
+            if within(self._evidence.having(Role.LISTED), fault.line - 5, fault.line):
+                return "part of a numbered failure, which may be a test's"
+            distance *= 1 if within(self._fetches, fault.line - 2 * NEAR, fault.line) else 2
         return None if distance <= NEAR else "far from the failure"
 
     def _was_retried_in_vain(self, fault: Hit) -> bool:

@@ -45,8 +45,10 @@ def _failed_steps(scan: Scan, named: str | None) -> list[Step]:
         walk.take(hit)
     failed = walk.failed
     if not failed:
-        last = Step(1, 0) if walk.current.is_housekeeping else walk.current
-        return [walk.before_clean_up or replace(last, last=scan.last_line)]
+        last = replace(Step(1, 0) if walk.current.is_housekeeping else walk.current, last=scan.last_line)
+        if not walk.before_clean_up:
+            return [last]
+        return [walk.before_clean_up, last] if last.name == PIPELINE_END else [walk.before_clean_up]
     for index, step in enumerate(failed):
         if named and named.removeprefix("Run ") == step.name:
             return failed[index:]

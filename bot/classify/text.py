@@ -14,7 +14,7 @@ _CARET_ESCAPES = re.compile(rb"\^\[\[[0-9;]*[mK]")  # as `gh` and `cat -v` print
 _STAMP = re.compile(
     r"[\ufeff\x00-\x08]*(?:\d{4}-\d\d-\d\dT[\d:.]{8,18}Z(?: \d\d[OE][ +]| |$))?"
     r"(?:\[(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[.\d]*Z?\](?::? )?"
-    r"|(?:[IW]\d{4} )?\d\d:\d\d:\d\d(?:\.\d+\]?)?(?:  ?|$))?"
+    r"|\(\d\d:\d\d:\d\d\) |(?:[IW]\d{4} )?\d\d:\d\d:\d\d(?:\.\d+\]?)?(?:  ?|$))?"
     r"(?:(?:travis_(?:fold|time)|section_(?:start|end)):\S*)?"
 )
 # What build tools put before the lines of the programs that they run.
