@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+CI_TRIAGE = Path(sys.executable).with_name("ci-triage")
 REPEATS = 3
 AWKWARD_SIZE = 100_000_000
 AWKWARD = {
@@ -36,7 +37,7 @@ def cost(command, feed=()):
 
 
 def compare(name, paths):
-    runs = [(cost(["ci-triage", "classify", "--json", *paths]), cost(["md5sum", *paths])) for _ in range(REPEATS)]
+    runs = [(cost([CI_TRIAGE, "classify", "--json", *paths]), cost(["md5sum", *paths])) for _ in range(REPEATS)]
     (seconds, megabytes), (baseline, _) = (min(column) for column in zip(*runs, strict=True))
     print(f"{name:28} {seconds:6.2f} s {seconds / baseline:6.1f}x md5sum {megabytes:5.0f} MB", flush=True)
 
@@ -50,7 +51,7 @@ def pieces(logs, times):
 
 def main():
     logs = sorted(Path(sys.argv[1]).iterdir())
-    cost(["ci-triage", "rules"])  # fills the cache of compiled rules
+    cost([CI_TRIAGE, "rules"])  # fills the cache of compiled rules
     compare("one small log", [min(logs, key=lambda log: log.stat().st_size)])
     compare(f"{len(logs)} logs apart", logs)
     with tempfile.TemporaryDirectory() as folder:
@@ -64,7 +65,7 @@ def main():
             compare(name, [path])
     if "--huge" in sys.argv:
         times = 2 * 10**9 // sum(log.stat().st_size for log in logs) + 1
-        print("{:28} {:6.2f} s {:20.0f} MB".format("2 GB", *cost(["ci-triage", "classify", "-"], pieces(logs, times))))
+        print("{:28} {:6.2f} s {:20.0f} MB".format("2 GB", *cost([CI_TRIAGE, "classify", "-"], pieces(logs, times))))
 
 
 if __name__ == "__main__":

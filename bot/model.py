@@ -32,9 +32,10 @@ CATEGORIES: Mapping[Verdict, tuple[str, ...]] = {
 # Rules whose meaning goes beyond their verdict, which is `unknown`.
 GATE_RULE = "gate"  # the job only reported that other jobs failed
 APPROVAL_RULE = "needs-approval"  # the job refused to run a stranger's code, and a rerun would approve it
-
-QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
 UNREAD_RULE = "unread"  # the job's evidence could not be fetched
+
+HUNCH_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its words
+QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
 
 
 @dataclass(frozen=True, slots=True)

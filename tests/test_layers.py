@@ -3,7 +3,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parents[1] / "bot"
 LAYERS = [
-    *("__init__", "model", "metrics", "classify", "config", "triage", "render", "settings", "scanner", "logs"),
+    *("__init__", "model", "hosts", "metrics", "classify", "config", "triage", "render", "settings", "scanner", "logs"),
     *("github", "ci", "inputs", "preview", "store", "server", "install", "demo", "cli", "__main__"),
 ]
 PURE = ("model", "triage", "render")

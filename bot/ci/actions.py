@@ -13,8 +13,8 @@ from bot.ci.reports import Reports, conclusion_reason
 from bot.github import payloads
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
+from bot.hosts import lasting
 from bot.model import Clues, Diagnosis, Job, Reach, State, Verdict
-from bot.triage.history.machines import lasting
 
 UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
 

@@ -5,7 +5,7 @@ The engine is imported on first use, so that `redact` stays light.
 
 from collections.abc import Iterable
 
-from bot.model import Clues, Diagnosis, RuleChoices
+from bot.model import HUNCH_RULE, Clues, Diagnosis, RuleChoices
 
 NO_CLUES, NO_CHOICES = Clues(), RuleChoices()
 
@@ -21,4 +21,4 @@ def rule_ids() -> frozenset[str]:
     """The built-in rules that give a verdict, which are those that a repository can turn off."""
     from bot.classify.matcher import built_in
 
-    return frozenset(rule.id for rule in built_in().rules if rule.verdict)
+    return frozenset(rule.id for rule in built_in().rules if rule.verdict) | {HUNCH_RULE}

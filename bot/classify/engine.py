@@ -8,6 +8,7 @@ from bot.classify import places
 from bot.classify.case import Case, Strength
 from bot.classify.clues import weigh
 from bot.classify.describe import describe
+from bot.classify.hunch import with_hunch
 from bot.classify.judge import judge
 from bot.classify.matcher import Matcher, built_in
 from bot.classify.plugins import reconsidered
@@ -35,7 +36,10 @@ def reason(log: Iterable[bytes] | None, clues: Clues, choices: RuleChoices) -> R
         lines = (Line(report.line, shown(report.text)),)
         diagnosis = Diagnosis(Verdict.PASSED, None, "Passed", line=report.line, excerpt=lines)
     else:
-        diagnosis = reconsidered(weigh(describe(case), case, clues, judge_text), case)
+        diagnosis = describe(case)
+        if case.strength is Strength.NOTHING:
+            diagnosis = with_hunch(diagnosis, case.evidence)
+        diagnosis = reconsidered(weigh(diagnosis, case, clues, judge_text), case)
     host = shown(clues.host) if clues.host else diagnosis.host or places.host(scanned, None)
     suspects = clues.reason.suspects if clues.reason else diagnosis.suspects
     complete = diagnosis.complete and not clues.partial_log

@@ -63,18 +63,18 @@ class Evidence:
             self.set_aside.setdefault(hit, reason)
         return bool(condition)
 
-    def went_on_after(self, hit: Hit) -> bool:
+    def went_on_after(self, line: int) -> bool:
         recoveries = self._by_role[Role.RECOVERY]
-        return bool(recoveries) and recoveries[-1].line > hit.line
+        return bool(recoveries) and recoveries[-1].line > line
 
     @cached_property
     def last_command(self) -> int:
         """The line on which the step's last command begins."""
         return next((hit.line for hit in self._by_role[Role.COMMAND][::-1] if "report" not in hit.groups), 0)
 
-    def distance(self, hit: Hit) -> int:
-        """How many lines of substance follow the hit in its step, counted up to FAR."""
-        return len(self._substance) - bisect_right(self._substance, hit.line)
+    def distance(self, line: int) -> int:
+        """How many lines of substance follow this one in its step, counted up to FAR."""
+        return len(self._substance) - bisect_right(self._substance, line)
 
     def lines(self, first: int, last: int) -> list[tuple[int, str]]:
         return list(

@@ -7,7 +7,7 @@ from bot.classify.case import Case, Strength
 from bot.classify.evidence import STACK_FRAME, Evidence
 from bot.classify.matcher import is_marked
 from bot.classify.ranking import ranked
-from bot.classify.rulebook import PLAIN_WEIGHT, Role
+from bot.classify.rulebook import Role
 from bot.classify.scan import Hit
 from bot.classify.text import bare, shown
 from bot.model import Line, Verdict
@@ -70,7 +70,7 @@ def _of_failures(case: Case, hit: Hit) -> list[Row]:
 
 
 def _of_mistake(evidence: Evidence, hit: Hit) -> list[Row]:
-    if hit.rule.is_summary or (hit.rule.weight < PLAIN_WEIGHT and hit.role is not Role.ENDING):
+    if not hit.rule.is_decisive:
         return _of_ranking(evidence, hit, [hit])
     around = _plain(evidence.lines(hit.line - 1, hit.line + 3))
     return [*_telling(hit, around)[:1], *_of(hit), *around, *_plain(ranked(evidence, hit))[:5]]

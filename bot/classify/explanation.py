@@ -6,7 +6,7 @@ from bot.classify.case import Strength
 from bot.classify.engine import Reasoning
 from bot.classify.rulebook import Role
 from bot.classify.text import shown
-from bot.model import Verdict
+from bot.model import HUNCH_RULE, Verdict
 
 _EXAMPLES = 20
 _WHY = {
@@ -62,6 +62,8 @@ def explain(reasoning: Reasoning) -> Explanation:
     won = _WHY[case.strength]
     if diagnosis.verdict is Verdict.PASSED or diagnosis.category == "no-log":
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"
+    elif diagnosis.rule == HUNCH_RULE:
+        won = "no rule explains the failure, so the verdict rests on the words of the lines that rank best"
     elif diagnosis.rule != (winner and winner.rule.id):
         won = "a plug-in's answer"
     return Explanation(won, shown(evidence.step.name), (first, last), tuple(set_aside))

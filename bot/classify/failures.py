@@ -49,7 +49,7 @@ class Failures:
         """From the most telling list, the first failure that the step did not get past and that has no fault."""
         pattern = min(self.lists[rule], key=lambda pattern: rule.patterns.index(pattern.source))
         hits = self.lists[rule][pattern]
-        hits = _leaves([hit for hit in hits if not self._evidence.went_on_after(hit)] or hits)
+        hits = _leaves([hit for hit in hits if not self._evidence.went_on_after(hit.line)] or hits)
         return next((hit for hit in hits[:20] if not (faults and within(faults, *self.story(hit)))), hits[0])
 
     def story(self, hit: Hit) -> tuple[int, int]:

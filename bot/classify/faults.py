@@ -106,17 +106,17 @@ class _Path:
         self._plain_errors = [hit for hit in self._errors if hit.rule.weight >= PLAIN_WEIGHT]
         needs = [hit for hit in mistakes if hit.role is Role.SYMPTOM and hit.rule.category == "dependency"]
         self._fetches = sorted(needs + evidence.having(Role.FETCH), key=lambda hit: hit.line)
-        self._died_fetching = bool(self._fetches) and evidence.distance(self._fetches[-1]) <= NEAR
+        self._died_fetching = bool(self._fetches) and evidence.distance(self._fetches[-1].line) <= NEAR
 
     def objection(self, fault: Hit) -> str | None:
         """Why the fault is not what the step died of."""
         evidence = self._evidence
-        went_on, is_warning = evidence.went_on_after(fault), self._is_warning(fault)
+        went_on, is_warning = evidence.went_on_after(fault.line), self._is_warning(fault)
         earlier = [] if "Caused by" in fault.text else within(self._plain_errors, fault.line - 60, fault.line)
         earlier = [error for error in earlier if not _introduces(error, fault)]
         earlier += filter(is_verdict_on_code, within(self._plain_errors, fault.line - 300, fault.line - 60))
         lasts = fault.rule.category in ("disk", "memory", "license") and fault.rule.weight >= _GAVE_UP
-        if any(not evidence.went_on_after(error) and not (lasts and _is_logged(error)) for error in earlier):
+        if any(not evidence.went_on_after(error.line) and not (lasts and _is_logged(error)) for error in earlier):
             return "came after an error in the repository"
         is_wrapped = within(self._chains, fault.line, fault.line + 3)
         errors = within(self._plain_errors, fault.line + (100 if is_wrapped else 0), self._last)
@@ -147,13 +147,14 @@ class _Path:
         return "no download failed" if is_alone else None
 
     def _objection_to_passing(self, fault: Hit, is_warning: bool) -> str | None:
-        distance = self._evidence.distance(fault)
+        distance = self._evidence.distance(fault.line)
         if within(self._evidence.having(Role.RETRY), fault.line, self._last) and distance > NEAR // 2:
             return "an earlier try"
         if self._was_stopped:
             return None if distance <= (5 if is_remote(fault) else NEAR) else "the step ran on until it was stopped"
         later_fetches = within(self._fetches, fault.line + 1, self._last)
-        led_to_fetch = self._died_fetching and any(hit.rule.id != "install-failed" for hit in later_fetches)
+        is_same_fetch = self._died_fetching and distance < FAR
+        led_to_fetch = is_same_fetch and any(hit.rule.id != "install-failed" for hit in later_fetches)
         if (
             is_warning
             and not led_to_fetch
@@ -182,4 +183,4 @@ class _Path:
 
     def _was_retried_in_vain(self, fault: Hit) -> bool:
         """A CI service that only warns, and then fails the step."""
-        return fault.rule.category == "ci-service" and self._evidence.distance(fault) <= 8
+        return fault.rule.category == "ci-service" and self._evidence.distance(fault.line) <= 8

@@ -18,9 +18,9 @@ _DOWNLOAD = re.compile(r"(?i)download|fetch|transfer")
 
 
 def hear(evidence: Evidence) -> Case:
-    endings = [hit for hit in evidence.endings() if evidence.distance(hit) < FAR]
-    kills = [hit for hit in evidence.spoken(Role.KILL)[-20:] if not evidence.went_on_after(hit)]
-    kills = [hit for hit in kills if evidence.distance(hit) < FAR or not evidence.having(Role.ERROR, Role.SYMPTOM)]
+    endings = [hit for hit in evidence.endings() if evidence.distance(hit.line) < FAR]
+    kills = [hit for hit in evidence.spoken(Role.KILL)[-20:] if not evidence.went_on_after(hit.line)]
+    kills = [hit for hit in kills if evidence.distance(hit.line) < FAR or not evidence.having(Role.ERROR, Role.SYMPTOM)]
     cases = [case_of_ending(evidence, hit) for hit in sorted(endings, key=lambda hit: -hit.rule.weight)]
     failures = Failures(evidence)
     if failures.hits:
@@ -40,8 +40,8 @@ def _case_of_failures(evidence: Evidence, failures: Failures, faults: list[Hit])
     evidence.set_aside.update(dict.fromkeys(faults, "does not account for every failure"))
 
     def promise(hits: list[Hit]) -> float:
-        last = hits[-1]
-        return last.rule.weight - 0.5 * math.log10(evidence.step.last - last.line + 10) - evidence.went_on_after(last)
+        line = hits[-1].line
+        return hits[-1].rule.weight - 0.5 * math.log10(evidence.step.last - line + 10) - evidence.went_on_after(line)
 
     rule = max(failures.lists, key=lambda rule: max(map(promise, failures.lists[rule].values())))
     last = failures.hits[-1]
@@ -126,8 +126,8 @@ def _mistakes(evidence: Evidence) -> list[Hit]:
 def _promise(evidence: Evidence, hit: Hit) -> float:
     """A hit's weight, less what speaks against its being the reason for the failure."""
     lines_to_end = evidence.step.last - hit.line
-    distance = 0 if lines_to_end <= NEAR or evidence.distance(hit) <= NEAR else math.log10(lines_to_end / 10)
-    is_past = evidence.went_on_after(hit) or (hit.rule.weight < PLAIN_WEIGHT and hit.line < evidence.last_command)
+    distance = 0 if lines_to_end <= NEAR or evidence.distance(hit.line) <= NEAR else math.log10(lines_to_end / 10)
+    is_past = evidence.went_on_after(hit.line) or (hit.rule.weight < PLAIN_WEIGHT and hit.line < evidence.last_command)
     return hit.rule.weight + 0.1 * (hit.role is Role.ERROR) - 0.2 * hit.rule.is_summary - 1.5 * distance - 3 * is_past
 
 

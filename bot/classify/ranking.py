@@ -17,7 +17,7 @@ from bot.classify.scan import Hit
 from bot.classify.text import bare
 
 WEIGHTS_FILE = Path(__file__).with_name("ranking.json")
-_TAIL = 120
+_TAIL, _TAIL_BESIDE_RULE = 120, 25  # where a rule's line decides, the ranking only adds to the excerpt
 _READ = 240  # characters of a line
 _CUES = {
     "error": "error err fatal panic exception critical severe",
@@ -39,7 +39,9 @@ _CUES = {
 }
 _CUE_OF = {word: cue for cue, words in _CUES.items() for word in words.split()}
 _ALARMS = frozenset({"error", "failed", "inability", "wrongness"})
+_COMPLAINTS = _ALARMS | {"negation", "cross"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME = re.compile(r"/|[a-z\d][-_][a-z\d]")
 _COULD_NOT = re.compile(r"(?i)(?:could|can|did|does) ?n[o']?t|can't|not (?:be )?found|no such")
 _SHAPES = {
     "stack-frame": STACK_FRAME.match,
@@ -62,6 +64,12 @@ def ranked(evidence: Evidence, favourite: Hit | None) -> list[tuple[int, str]]:
     """The step's last lines and its hits, the best first."""
     weights = _weights()
     return [found[:2] for found in sorted(candidates(evidence, favourite), key=lambda found: -score(found[2], weights))]
+
+
+def is_complaint(words: str) -> bool:
+    """Whether a line says that something went wrong. Every step has a best line, even one that ended in silence."""
+    features = set(_features(words[:_READ])[0])
+    return bool(features & _COMPLAINTS) and not features & {"passed-test", "zero-count", "stack-frame"}
 
 
 def score(features: list[str], weights: Mapping[str, float]) -> float:
@@ -105,7 +113,8 @@ def _lines(evidence: Evidence, favourite: Hit | None) -> tuple[dict[int, str], d
     """The step's last lines and some of its hits, and the roles of those."""
     step = evidence.step
     tail = evidence.scan.transcript.lines(max(step.first, step.script_last + 1), step.last, backwards=True)
-    texts, roles = dict(islice(tail, _TAIL)), dict[int, set[str]]()
+    depth = _TAIL_BESIDE_RULE if favourite and favourite.rule.is_decisive else _TAIL
+    texts, roles = dict(islice(tail, depth)), dict[int, set[str]]()
     hits = evidence.having(Role.ERROR, Role.SYMPTOM, Role.FAULT, Role.WRAPPER, Role.FETCH, Role.TALLY, Role.KILL)
     hints, marks = evidence.having(Role.HINT), evidence.having(Role.STEP_FAILED)
     for hit in [*hits[:10], *hits[-30:], *hints[:5], *hints[-15:], *marks[-30:], *filter(None, [favourite])]:
@@ -115,16 +124,16 @@ def _lines(evidence: Evidence, favourite: Hit | None) -> tuple[dict[int, str], d
 
 
 def _role(evidence: Evidence, hit: Hit) -> str:
-    if hit.role is Role.STEP_FAILED and (not hit.text.startswith("##[error]") or "exit" in hit.text):
+    if hit.role is Role.STEP_FAILED and not hit.is_annotation:
         return "marker"
-    if hit.role is Role.FAULT and hit in evidence.set_aside and evidence.went_on_after(hit):
+    if hit.role is Role.FAULT and hit in evidence.set_aside and evidence.went_on_after(hit.line):
         return "survived"
     return "summary" if hit.rule.is_summary else hit.role
 
 
 def _features(text: str) -> tuple[list[str], tuple[str, ...]]:
-    """What a line's own text shows, and its first words. A word in a path says nothing."""
-    words = _WORD.findall(" ".join(part for part in text.split() if "/" not in part))
+    """What a line's own text shows, and its first words. A word in a path or a name says nothing."""
+    words = _WORD.findall(" ".join(part for part in text.split() if not _NAME.search(part)))
     features = {_CUE_OF[word] for word in map(str.lower, words) if word in _CUE_OF}
     features.update(name for name, test in _SHAPES.items() if test(text))
     flags = {

@@ -88,6 +88,11 @@ class Rule:
         """Whether a line only sums up mistakes that were printed before it."""
         return self.story == "before" and self.role in (Role.ERROR, Role.SYMPTOM)
 
+    @property
+    def is_decisive(self) -> bool:
+        """Whether a line says enough to be the one that is shown."""
+        return not self.is_summary and (self.weight >= PLAIN_WEIGHT or self.role is Role.ENDING)
+
     def matches(self, line: str) -> bool:
         """Whether the rule matches a line that was pasted from a log."""
         text = pasted(line) if self.role in STEP_ROLES else bare(pasted(line))

@@ -23,19 +23,16 @@ _FIRST_HITS, _LAST_HITS, _HIT_OVERHEAD = 250_000, 100_000, 150
 class Hit:
     """A line that a rule matched."""
 
-    __slots__ = ("_groups", "line", "pattern", "role", "rule", "text")
+    __slots__ = ("_groups", "line", "pattern", "role", "rule", "text", "words")
 
-    def __init__(self, line: int, text: str, pattern: Pattern) -> None:
+    def __init__(self, line: int, text: str, words: str, pattern: Pattern) -> None:
         self.line = line
         self.text = text
+        self.words = text if pattern.reads_markup else words
         self.pattern = pattern
         self.rule = pattern.rule
         self.role = pattern.rule.role
         self._groups: dict[str, str] | None = None
-
-    @property
-    def words(self) -> str:
-        return self.text if self.pattern.reads_markup else bare(self.text)
 
     @property
     def groups(self) -> dict[str, str]:
@@ -45,6 +42,11 @@ class Hit:
             texts = ((_name(key), value.decode(errors="ignore")) for key, value in found.items() if value is not None)
             self._groups = {name: text for name, text in texts if name not in ("line", "count") or text.isdecimal()}
         return self._groups
+
+    @property
+    def is_annotation(self) -> bool:
+        """Actions and Azure mark a failed step with any message, where other services have words of their own."""
+        return self.role is Role.STEP_FAILED and self.text.startswith("##[error]") and "exit" not in self.text
 
     @property
     def offset(self) -> int:
@@ -120,16 +122,16 @@ class _Finder:
             self.line += block.count(b"\n", counted, start)
             counted = start
             text = unstamped(block[start:end])
-            words = bare(text).encode()
+            encoded = (words := bare(text)).encode()
             matched: dict[Rule, Pattern] = {}
-            for pattern in patterns if self._spent is None else self._affordable(patterns, self._spent, len(words)):
-                if pattern.occurs_in(text.encode() if pattern.reads_markup else words):
+            for pattern in patterns if self._spent is None else self._affordable(patterns, self._spent, len(encoded)):
+                if pattern.occurs_in(text.encode() if pattern.reads_markup else encoded):
                     rule = pattern.rule
                     if rule not in matched or _precedes(pattern, matched[rule]):
                         matched[rule] = pattern
             for rule, pattern in matched.items():
                 self._hits[rule] += 1
-                yield Hit(self.line, text, pattern)
+                yield Hit(self.line, text, words, pattern)
         self.line += block.count(b"\n", counted)
 
     def _lines(self, block: bytes) -> Iterator[tuple[int, int, dict[Pattern, None]]]:

@@ -12,13 +12,13 @@ from bot.ci.actions import Actions
 from bot.ci.formats.contexts import split_event
 from bot.github.events import CommitChanged, JobPassed
 from bot.github.payloads import queued_pull
+from bot.hosts import lasting
 from bot.model import Repository, State
 from bot.settings.app import Settings
 from bot.store import branches, failures, passes, pulls
 from bot.store.branches import BranchCommit
 from bot.store.pulls import PullRecord
 from bot.store.tasks import Mark, Task
-from bot.triage.history.machines import lasting
 from bot.triage.history.records import Pass, brief, sharpened
 
 RED_FOR = timedelta(days=35)  # after which a job that never ran again stops costing calls

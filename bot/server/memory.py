@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from bot.hosts import lasting
 from bot.model import Job, Result, State, Verdict
 from bot.server.outages import TOLD
 from bot.store import failures, flakes, passes, pulls
@@ -43,7 +44,7 @@ def remember(
     failures.amend(connection, repository_id, followed, *failures.SEQUEL)
     flakes.add(connection, repository_id, [flake for each in followed for flake in flaky.flakes_of(each)])
     # Only Actions announces the machines of passing jobs.
-    placed = [each.job for each in results if each.job.state is State.PASSED and machines.lasting(each.job.host)]
+    placed = [each.job for each in results if each.job.state is State.PASSED and lasting(each.job.host)]
     passes.add(connection, repository_id, [_pass(job, origin, now) for job in placed if job.finished])
     return News(failed, followed)
 
@@ -61,7 +62,7 @@ def recall(
     findings = {f.signature for each in code if len(each.evidence) <= flaky.MOST_FINDINGS for f in each.evidence}
     faults = [each for each in present if each.verdict is Verdict.INFRASTRUCTURE]
     signatures = sorted({each.signature for each in faults if each.signature})[:MOST_SIGNATURES]
-    hosts = sorted({host for each in faults if (host := machines.lasting(each.host))})[:MOST_MACHINES]
+    hosts = sorted({host for each in faults if (host := lasting(each.host))})[:MOST_MACHINES]
     elsewhere = passes.not_on({each.sha for each in own})
     repeated = {each.identity for each in faults if selfcheck.lone_repeats(each, own, ())}
     contrasts = {job: passes.latest(*place, job[2], passes.may_be_of(job[1]), elsewhere) for job in repeated}

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bot.hosts import lasting
 from bot.model import Repository, Verdict
 from bot.store import branches, failures, flakes, passes, tables
 from bot.triage.history import health, machines
@@ -98,7 +99,7 @@ class _Reader:
         for host, summary, jobs in self._rows(F.host, F.summary, JOBS, by=2, where=IS_FAULT):
             causes[host][summary] = jobs
         for host, failed, faults in rows:
-            if faults >= machines.FAULTS and machines.lasting(host):
+            if faults >= machines.FAULTS and lasting(host):
                 cause = causes[host].most_common(1)[0][0]
                 latest = self._example((F.host == host) & IS_FAULT & (F.summary == cause))
                 jobs = failed + self._passes(P.host == host, P.ended >= self._since)

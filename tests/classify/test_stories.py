@@ -25,3 +25,12 @@ def test_story(log, verdict, category):
     assert (diagnosis.verdict, category and diagnosis.category) == (verdict, category), diagnosis.rule
     assert diagnosis.line in [line.line for line in diagnosis.excerpt]
     assert classify([stamped(log).encode()]) == diagnosis
+
+
+def test_a_warning_about_one_download_does_not_excuse_another_much_later():
+    lines = [
+        "[WARNING] Could not transfer metadata a:b/maven-metadata.xml: Unknown host old.example.com",
+        *(f"[INFO] Built gear {number}" for number in range(200)),
+        "[ERROR] Could not find artifact com.example:teeth:jar:9 in central",
+    ]
+    assert classify(["\n".join(lines).encode()]).verdict == "code"

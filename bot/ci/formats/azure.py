@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from bot.ci.formats.outcome import AGENT_LOST, TIMED_OUT, UNEXPLAINED_STOP, Json, Outcome, each
+from bot.hosts import lasting
 from bot.model import Annotation, Clues, State
-from bot.triage.history.machines import lasting
 
 SYSTEM = "Azure Pipelines"
 

@@ -1,11 +1,11 @@
 """Machines on which faults concentrate."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from bot.hosts import lasting
 from bot.model import Name, Sentence, Verdict
 from bot.triage.history.records import Failure, Pass, Standing
 
@@ -15,8 +15,6 @@ FAULTS = 5
 SHARE = 0.8
 # Faults that are a machine's own even while other machines have them too.
 LOCAL = ("disk", "memory", "hardware")
-# Hosted runners reuse these names for new machines. Any other single-use name never comes back.
-SINGLE_USE = re.compile(r"GitHub Actions \d|Hosted Agent|Azure Pipelines( \d|$)|fv-az\d|runnervm")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +33,6 @@ class Sickness:
         cause = self.cause[:1].lower() + self.cause[1:] if self.cause[1:2].islower() else self.cause
         link = Name(cause, self.faults[-1].url)
         return ("**Sick machine:** ", Name(self.host), record, link, ". It needs an administrator.")
-
-
-def lasting(host: str | None) -> str | None:
-    """The name, unless it is that of a single-use runner."""
-    return host if host and not SINGLE_USE.match(host) else None
 
 
 def find_sickness(host: str, jobs: Sequence[Failure | Pass], others: Sequence[Failure] = ()) -> Sickness | None:

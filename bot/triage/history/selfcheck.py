@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from bot.hosts import lasting
 from bot.model import Name, Sentence, Verdict
 from bot.triage.history import machines, outages
 from bot.triage.history.records import Failure, Pass, Sequel, Standing
@@ -54,5 +55,5 @@ def _explains(witness: Failure, fault: Failure) -> bool:
         return False
     if fault.category not in machines.LOCAL:
         return True
-    host = machines.lasting(fault.host)
-    return machines.lasting(witness.host) == host and (host is not None or witness.identity == fault.identity)
+    host = lasting(fault.host)
+    return lasting(witness.host) == host and (host is not None or witness.identity == fault.identity)
