@@ -1,7 +1,10 @@
 """Finds the steps that failed, from the markers that CI systems print."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, replace
+from itertools import islice
+from operator import attrgetter
 
 from bot.classify.rulebook import STEP_ROLES, Role
 from bot.classify.scan import Hit, Scan
@@ -12,6 +15,7 @@ _HOUSEKEEPING = re.compile(
 )
 PIPELINE_END = "End of Pipeline"
 _LONGEST_SCRIPT = 500
+_LONGEST_MESSAGE = 20
 _STEPS_HEARD = 20
 
 
@@ -28,7 +32,17 @@ class Step:
 
 def failed_steps(scan: Scan, named: str | None = None) -> list[Step]:
     """The step that failed the job, then those that failed after it. Without markers, the last step or the log."""
-    return [_with_script(scan, step) for step in _failed_steps(scan, named)[:_STEPS_HEARD]]
+    return [_with_script(scan, _with_message(scan, step)) for step in _failed_steps(scan, named)[:_STEPS_HEARD]]
+
+
+def _with_message(scan: Scan, step: Step) -> Step:
+    """An action's last error can run over several lines, of which only the first is marked."""
+    start = bisect_left(scan.hits, step.last, key=attrgetter("line"))
+    markers = (hit for hit in islice(scan.hits, start, None) if hit.pattern.reads_markup)
+    if not ((own := next(markers, None)) and own.line == step.last and own.is_annotation):
+        return step
+    end = next((hit.line - 1 for hit in markers if hit.line > own.line), scan.last_line)
+    return replace(step, last=min(end, step.last + _LONGEST_MESSAGE))
 
 
 def _with_script(scan: Scan, step: Step) -> Step:

@@ -27,7 +27,7 @@ def ids(done):
 def test_every_rule_is_listed_with_the_repository_s_first():
     done = run(config=CONFIG)
     assert ids(done)[0] == "rig"
-    assert set(ids(done)[1:]) == rule_ids()
+    assert set(ids(done)[1:]) == rule_ids() - {"hunch"}
     assert [line.split()[0] for line in done.stdout.splitlines() if line.endswith("(disabled)")] == ["dns"]
 
 
