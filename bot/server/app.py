@@ -18,6 +18,7 @@ from bot.server.configs import Configs
 from bot.server.diagnoser import Diagnoser
 from bot.server.heartbeat import Heartbeat
 from bot.server.intake import Intake
+from bot.server.rests import Rests
 from bot.server.services import Services
 from bot.server.status import status_routes
 from bot.server.webhook import MAX_BODY, Webhook
@@ -76,7 +77,7 @@ async def _services(settings: Settings, stack: AsyncExitStack) -> Services:
     diagnoser = Diagnoser(database, systems, scanner)
     stack.callback(diagnoser.cancel)
     queue, configs = Queue(database, uuid.uuid4().hex), Configs(database, settings.config_seconds)
-    return Services(settings, database, queue, app, systems, configs, diagnoser)
+    return Services(settings, database, queue, app, systems, configs, diagnoser, Rests(settings.settle_seconds))
 
 
 async def _start_work(services: Services, worker: Worker, stack: AsyncExitStack) -> Heartbeat:

@@ -1,5 +1,6 @@
 """Reads a pull request's present state, decides, and makes the pull request match. Safe to repeat at any point."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -19,6 +20,7 @@ from bot.server.services import Services
 from bot.store import diagnoses, pulls, retests, tasks
 from bot.store.pulls import PullKey, PullRecord
 from bot.store.tasks import Task
+from bot.triage.requests import Request, RequestState
 from bot.triage.reruns import AUTOMATIC
 
 BURST_SIZE = 5  # new failures in one reconcile
@@ -30,6 +32,8 @@ async def reconcile(services: Services, historian: Historian, repository: Reposi
     api, database, key = services.app.repository(repository), services.database, (repository.id, number)
     # Read before the pull request, so that the label of every stored request is on it.
     stored_requests = await database.run(retests.requests_of, key)
+    if rest := await _rest(services, key, stored_requests):
+        return rest
     pull = await api.pull(number)
     record = await database.run(_track, repository.id, pull)
     pull = replace(pull, pushed=record.pushed)
@@ -56,6 +60,13 @@ async def reconcile(services: Services, historian: Historian, repository: Reposi
     decision = await writer.retest(decision)
     await historian.note(key, account, decision.situation, decision.plan)
     return await writer.conclude(decision)
+
+
+async def _rest(services: Services, key: PullKey, requests: Sequence[Request]) -> Followup | None:
+    """A request for a retest is answered at once."""
+    if key not in services.rests or any(request.state is RequestState.NEW for request in requests):
+        return None
+    return services.rests.remaining(key, (await services.database.run(pulls.get, key)).sha)
 
 
 def _track(connection: sa.Connection, repository_id: int, pull: Pull) -> PullRecord:
@@ -108,6 +119,8 @@ class _Writer:
         is_unsettled = any(each.job.state in (State.RUNNING, State.FAILED) for each in decision.reading.results)
         if not (self.publisher.has_comment or requests.any_open or is_unsettled):
             await self.services.database.run(pulls.update, self.key, tracked=False)
+        if self.publisher.is_posted:
+            self.services.rests.begin(self.key, decision.commit.sha, decision.reading)
         return Followup.at(postponed, *decision.deadlines(), after=decision.reading.pending)
 
     async def _publish(self, decision: Decision) -> datetime | None:

@@ -6,6 +6,7 @@ from bot.ci.systems import Systems
 from bot.github.app import App
 from bot.server.configs import Configs
 from bot.server.diagnoser import Diagnoser
+from bot.server.rests import Rests
 from bot.settings.app import Settings
 from bot.store.database import Database
 from bot.store.queue import Queue
@@ -20,3 +21,4 @@ class Services:
     systems: Systems
     configs: Configs
     diagnoser: Diagnoser
+    rests: Rests

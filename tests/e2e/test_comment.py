@@ -177,7 +177,7 @@ async def test_a_pasted_marker_is_not_the_comment(bot, repo):
 
 
 async def test_a_large_matrix_is_cheap(start_bot, repo, github):
-    bot = await start_bot(settle_seconds=0.5)
+    bot = await start_bot(settle_seconds=0.5, config_seconds=60)
     pull = repo.open_pull()
     run = pull.start_run("CI", [f"job {number}" for number in range(250)])
     for number in range(250):
@@ -186,6 +186,26 @@ async def test_a_large_matrix_is_cheap(start_bot, repo, github):
     await bot.settled()
     assert len(pull.bot_comments[0].history) <= 5
     assert len(github.calls) <= 2 * 250 + 100
+
+
+async def test_a_commit_with_many_failures_rests_between_looks_until_a_request_or_a_push(
+    start_bot, repo, github, monkeypatch
+):
+    monkeypatch.setattr("bot.server.rests.FAILURES_PER_SETTLE", 0.0001)
+    monkeypatch.setattr("bot.server.rests.LONGEST", 10_000)
+    bot = await start_bot(settle_seconds=0.1)
+    pull = repo.open_pull()
+    pull.start_run("CI", ["linux"]).fail("linux", DISK_FULL)
+    await says(pull, ": 1 infrastructure fault**")
+    await bot.settled()
+    pull.start_run("Lint", ["style"]).fail("style", COMPILE_ERROR)
+    await bot.settled()
+    assert "code failure" not in body(pull)
+
+    pull.comment("maintainer", "/retest infra")
+    await says(pull, ": 1 code failure, 1 being rerun**")
+    pull.push()
+    await says(pull, f"CI on {pull.head.sha[:7]}")
 
 
 async def test_a_bad_config_is_reported_and_the_last_valid_one_applies(bot, repo, github):

@@ -109,7 +109,7 @@ async def test_on_the_first_day_only_the_logs_that_matter_are_read(bot, repo, gi
 
 
 async def test_a_large_matrix_is_cheap_on_an_unread_broken_base(start_bot, repo, github):
-    bot = await start_bot(settle_seconds=0.5)
+    bot = await start_bot(settle_seconds=0.5, config_seconds=60)
     pull, names = repo.open_pull(), [f"job {number}" for number in range(250)]
 
     def fail_all(run):
