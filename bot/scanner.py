@@ -10,6 +10,7 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Self
@@ -47,12 +48,18 @@ class Scanner:
         if log is None:
             return await self._run(None, clues, choices)
         try:
-            Path(self._spool).mkdir(mode=0o700, exist_ok=True)  # cleaners of temporary folders remove idle ones
-            with tempfile.NamedTemporaryFile(dir=self._spool) as file:
+            async with self._spooled() as file:
                 await self._save(log, file)
                 return await self._run(Path(file.name), clues, choices)
         except OSError as error:
             raise ScanError(Obstacle("the bot could not store the log", retries=5)) from error
+
+    @asynccontextmanager
+    async def _spooled(self) -> AsyncIterator[IO[bytes]]:
+        Path(self._spool).mkdir(mode=0o700, exist_ok=True)  # cleaners of temporary folders remove idle ones
+        with tempfile.NamedTemporaryFile(dir=self._spool) as file:
+            yield file
+            await asyncio.to_thread(file.close)  # deleting a large file is slow
 
     async def _save(self, log: AsyncIterator[bytes], file: IO[bytes]) -> None:
         async for chunk in log:

@@ -1,6 +1,7 @@
 """Runs the server until it is told to stop, and turns a failure to start into the setting at fault."""
 
 import asyncio
+import gc
 import signal
 from contextlib import AsyncExitStack
 
@@ -25,6 +26,7 @@ async def serve(settings: Settings) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with AsyncExitStack() as stack:
         port = await _start(settings, stack)
+        gc.freeze()  # walking the imported modules would hold up replies for 100 ms
         structlog.get_logger().info("listening", port=port, dry_run=settings.dry_run)
         await stop.wait()
 
