@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from cachetools import LRUCache
 
+from bot.ci.formats.outcome import unclear
 from bot.ci.protocol import Commit, Evidence, NoLog, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, conclusion_reason
 from bot.github import payloads
@@ -194,7 +195,7 @@ def _run_failure(run: Json) -> Diagnosis:
     summary = "The workflow failed to start: see its page for the reason"
     if run.get("conclusion") == "startup_failure":
         return Diagnosis(Verdict.CODE, "config", summary, rule="startup-failure")
-    return Diagnosis(Verdict.UNKNOWN, "no-log", "The workflow failed to start a job: see its page for the reason")
+    return unclear("The workflow failed to start a job: see its page for the reason", "no-log")
 
 
 async def _log(commit: Commit, check: Job) -> AsyncIterator[bytes]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.ci.formats.outcome import TIMED_OUT
 from bot.ci.protocol import Commit, Evidence, Unavailable, Unconfirmed
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import CHECK
-from bot.model import Annotation, Clues, Diagnosis, Job, Verdict
+from bot.model import Annotation, Clues, Diagnosis, Job
 
 LABEL_RUN = "label"  # the one run of all the jobs that an outside tester reruns
 
@@ -37,7 +38,7 @@ class Reports:
 
 def conclusion_reason(report: Job) -> Diagnosis | None:
     if report.handle.get("conclusion") == "timed_out":
-        return Diagnosis(Verdict.UNKNOWN, "timeout", "Timed out")
+        return TIMED_OUT
     return None
 
 

@@ -38,9 +38,10 @@ def with_hunch(unknown: Diagnosis, evidence: Evidence) -> Diagnosis:
 
 
 def _is_last_word(evidence: Evidence, line: int, text: str) -> bool:
-    is_aside = is_marked(Role.QUOTE, bare(text)) or is_marked(Role.WARNING, bare(text))
+    words = bare(text)
+    is_aside = is_marked(Role.QUOTE, words) or is_marked(Role.WARNING, words)
     is_past = evidence.went_on_after(line) or line < evidence.last_command or evidence.distance(line) > NEAR
-    return is_complaint(bare(text)) and not (is_aside or is_past)
+    return is_complaint(words) and not (is_aside or is_past)
 
 
 def _is_turned_off(disabled: frozenset[str], lines: list[str]) -> bool:

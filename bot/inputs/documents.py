@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.ci.formats.outcome import as_failure
+from bot.ci.formats.outcome import as_failure, unclear
 from bot.classify import NO_CHOICES, classify
 from bot.inputs import saved_actions, saved_api, saved_autotester, saved_easybuild
 from bot.inputs.saved import SavedJob
@@ -12,8 +12,8 @@ READERS = (saved_api.read, saved_autotester.read, saved_easybuild.read, saved_ac
 NOT_FAILED = {
     State.PASSED: Diagnosis(Verdict.PASSED, None, "Passed"),
     State.SKIPPED: Diagnosis(Verdict.PASSED, None, "Skipped, or allowed to fail"),
-    State.RUNNING: Diagnosis(Verdict.UNKNOWN, "other", "Still running"),
-    State.WAITING: Diagnosis(Verdict.UNKNOWN, "other", "Awaiting inspection"),
+    State.RUNNING: unclear("Still running"),
+    State.WAITING: unclear("Awaiting inspection"),
 }
 
 
