@@ -200,9 +200,18 @@ async def test_a_rerun_renumbers_jobs_and_keeps_old_results(api):
     after = (await api.get(f"{R}/actions/runs/{run.id}/jobs"))["jobs"]
     assert run.reruns == [("failed", ["linux", "gate"])]
     assert not {job["id"] for job in before} & {job["id"] for job in after}
-    assert [job["conclusion"] for job in after] == [None, "success", None]
+    assert [job["conclusion"] for job in before] == ["failure", "success", "skipped"]
+    assert [job["conclusion"] for job in after] == [None, "success"]  # the third is listed when the first ends
     started = (await api.get(f"{R}/actions/runs/{run.id}"))["run_started_at"]
     assert before[1]["started_at"] == after[1]["started_at"] < started == after[0]["started_at"]
+
+
+async def test_the_wait_for_approval_spends_the_first_attempt(api):
+    run = api.repo.open_pull(fork=True).start_run("CI", ["linux"], conclusion="action_required")
+    assert (await api.get(f"{R}/actions/runs/{run.id}/jobs"))["jobs"] == []
+    run.approve()
+    jobs = (await api.get(f"{R}/actions/runs/{run.id}/jobs?filter=all"))["jobs"]
+    assert [(job["run_attempt"], job["status"]) for job in jobs] == [(2, "in_progress")]
 
 
 async def test_reruns_are_refused_as_on_github(api):

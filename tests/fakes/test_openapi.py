@@ -141,6 +141,8 @@ async def test_every_route_is_as_described():
                 await check(f"GET {R}/{path}", value)
         await check(f"DELETE {R}/issues/comments/{{}}", comment.id)
 
+        pull.enqueue()
+        assert await check(f"GET {R}/git/matching-refs/{{}}", "heads/gh-readonly-queue/main/")
         for path in "", "/jobs", "/artifacts":
             await check(f"GET {R}/actions/runs/{{}}{path}", run.id)
         await check(f"POST {R}/actions/runs/{{}}/rerun-failed-jobs", failed_run(pull).id)

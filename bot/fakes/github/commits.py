@@ -135,7 +135,7 @@ class Commit:
         path: str | None = None,
         **options: Any,
     ) -> Run:
-        """`conclusion` ends a run that has no jobs. `path` is the workflow's file. `Run` explains the options."""
+        """`conclusion` ends a run before any job starts. `path` is the workflow's file. `Run` explains the options."""
         path = path or f".github/workflows/{re.sub(r'[^a-z0-9]+', '-', workflow.lower())}.yml"
         known = self.repo.workflows.setdefault(path, Workflow(len(self.repo.workflows) + 1001, workflow, path))
         run = Run(self, known, **options)
@@ -228,6 +228,11 @@ class Check:
             self.conclusion, self.completed_at = conclusion, self.commit.repo.world.now()
             self.announce()
 
+    def delete(self) -> None:
+        """As GitHub does with the oldest, once a suite has too many of one name."""
+        self.commit.checks.remove(self)
+        del self.commit.repo.checks[self.id]
+
     def click(self, login: str, identifier: str) -> None:
         """Presses one of its buttons."""
         if identifier not in (action["identifier"] for action in self.actions):
@@ -313,7 +318,8 @@ class Run:
         pull: Proposal | None = None,  # that starts it, if not the one for which the commit was made
         branch: str | None = None,  # or tag, if not the commit's own
         run_name: str | None = None,
-        needs: Mapping[str, Sequence[str]] | None = None,  # what a job depends on, and so is rerun with
+        needs: Mapping[str, Sequence[str]] | None = None,  # the jobs that must end before a job is even listed
+        always: Sequence[str] = (),  # the jobs that are not skipped when one that they need does not pass
         calls: str | None = None,  # the path of a reusable workflow in this repository
         listed: bool = True,  # False keeps it out of the lists of runs
     ) -> None:
@@ -332,7 +338,7 @@ class Run:
         self.name = run_name or self.workflow
         is_push = self.event in ("push", "merge_group")
         self.title = run_name or (self.pull.title if self.pull else commit.message if is_push else self.workflow)
-        self.needs, self.calls, self.listed = needs or {}, calls, listed
+        self.needs, self.always, self.calls, self.listed = needs or {}, always, calls, listed
         self.listed_as: dict[str, Any] = {}  # what the lists go on saying while they lag
         self.refuses_single_jobs = False  # as GitHub may, for those of a reusable workflow
         repo.run_numbers[self.path] += 1
@@ -348,6 +354,7 @@ class Run:
         self.names: dict[str, str] = {}  # what each job is called when it next starts
         self.reruns: list[Rerun] = []  # those granted through the API
         self._running: set[str] = set()
+        self._unlisted: set[str] = set()  # waiting for the jobs that they need
 
     @property
     def url(self) -> str:
@@ -363,11 +370,16 @@ class Run:
             seen[name] += 1
             self.names[name if seen[name] == 1 else f"{name}#{seen[name]}"] = name[:MAX_JOB_NAME]
         self._announce("requested")
-        if jobs:
-            self._start_attempt(set(self.names))
-        elif conclusion:
+        if conclusion:
             self.status, self.conclusion = "completed", conclusion
             self._announce("completed")
+        elif jobs:
+            self._start_attempt(set(self.names))
+
+    def approve(self) -> None:
+        """Starts a run that ended with `action_required`. The wait has spent its first attempt."""
+        self.attempt += 1
+        self._start_attempt(set(self.names))
 
     def fail(
         self,
@@ -399,12 +411,14 @@ class Run:
         job.log, job.annotations, job.runner, job.steps, job.tolerated = log, annotations, runner, steps, tolerated
         job.conclusion = conclusion
         job.completed_at = self.updated_at = self.world.now()
-        if not self._running:
+        is_over = not (self._running or self._unlisted)
+        if is_over:
             counted = [job.conclusion for job in self.jobs.values() if not job.tolerated]
             self.status, self.conclusion = "completed", _overall(counted)
         job.announce()
-        if not self._running:
+        if is_over:
             self._announce("completed")
+        self._start_dependants()
         return job
 
     def succeed(self, name: str, log: Log = None, **details: Any) -> Job:
@@ -417,12 +431,12 @@ class Run:
         return self.fail(name, step=None, conclusion="skipped")
 
     def succeed_rest(self) -> None:
-        for name in self._still_running():
-            self.succeed(name)
+        while names := self._still_running():
+            self.succeed(names[0])
 
     def cancel_rest(self, reason: str = "The operation was canceled.") -> None:
-        for name in self._still_running():
-            self.cancel(name, annotations=[reason])
+        while names := self._still_running():
+            self.cancel(names[0], annotations=[reason])
 
     def report(self, name: str, conclusion: str, **output: Any) -> Check:
         """Adds a check as a test reporter does, which GitHub lists among the run's jobs."""
@@ -462,23 +476,44 @@ class Run:
                 del self.commit.repo.artifacts[self.artifacts.pop().id]
         self.attempt += 1
         self._start_attempt(again)
-        return [name for name in self.jobs if name in again]
+        return [name for name in self.names if name in again]
 
     def _start_attempt(self, running: set[str]) -> None:
-        self.status, self.conclusion, self._running = "in_progress", None, set(running)
-        now = self.started_at = self.updated_at = self.world.now()
+        self._unlisted = {key for key in running if running.intersection(self.needs.get(key, ()))}
+        self.status, self.conclusion, self._running = "in_progress", None, running - self._unlisted
+        self.started_at = self.updated_at = self.world.now()
         self._announce("in_progress")
-        for key, name in self.names.items():
-            # Derived from the run, so that a job's link does not depend on the order in which runs were rerun.
-            job_id = self.id * 100_000 + len(self.all_jobs)
-            if key in running:
-                job = Job(job_id, self.commit, name, ACTIONS_SLUG, self.suite, now, run=self, attempt=self.attempt)
+        for key in self.names:
+            if key in self._unlisted:
+                self.jobs.pop(key, None)
             else:
-                job = replace(self.jobs[key], id=job_id, attempt=self.attempt)
-            self.jobs[key] = job
-            self.all_jobs.append(job)
-            self.commit.add(job)
-            job.announce()
+                self._list_job(key)
+
+    def _start_dependants(self) -> None:
+        for key in self.names:
+            unfinished, needed = self._running | self._unlisted, self.needs.get(key, ())
+            if key in self._unlisted and unfinished.isdisjoint(needed):
+                self._unlisted.remove(key)
+                self._running.add(key)
+                self._list_job(key)
+                have_passed = all(
+                    self.jobs[name].conclusion == "success" or self.jobs[name].tolerated for name in needed
+                )
+                if not (have_passed or key in self.always):
+                    self.skip(key)
+
+    def _list_job(self, key: str) -> None:
+        # Derived from the run, so that a job's link does not depend on the order in which runs were rerun.
+        job_id = self.id * 100_000 + len(self.all_jobs)
+        if key in self._running:
+            name, now = self.names[key], self.world.now()
+            job = Job(job_id, self.commit, name, ACTIONS_SLUG, self.suite, now, run=self, attempt=self.attempt)
+        else:
+            job = replace(self.jobs[key], id=job_id, attempt=self.attempt)
+        self.jobs[key] = job
+        self.all_jobs.append(job)
+        self.commit.add(job)
+        job.announce()
 
     def _still_running(self) -> list[str]:
         return [name for name in self.jobs if name in self._running]
@@ -502,4 +537,6 @@ def _zipped(files: Mapping[str, str | bytes]) -> bytes:
 def _overall(conclusions: Sequence[str | None]) -> str:
     if "failure" in conclusions or "timed_out" in conclusions:
         return "failure"
-    return "cancelled" if "cancelled" in conclusions else "success"
+    if "cancelled" in conclusions:
+        return "cancelled"
+    return "skipped" if set(conclusions) == {"skipped"} else "success"

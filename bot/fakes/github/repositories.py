@@ -275,7 +275,7 @@ class Pull(Issue):
         self.base = base
         self.files: list[str] = []
         self.patches: dict[str, str] = {}  # by path, from the first "@@"
-        self.merged = self.draft = False
+        self.merged = self.draft = self.has_conflicts = False
         self.commits: list[Commit] = []
 
     @property
@@ -326,11 +326,17 @@ class Pull(Issue):
 
     def enqueue(self) -> Commit:
         """Adds it to the merge queue, and returns the commit that the queue tests."""
-        base = self.repo.branches[self.base.branch]
+        self.announce("enqueued", "maintainer")
+        return self.build_in_queue()
+
+    def build_in_queue(self) -> Commit:
+        """The queue makes a commit when the pull request's turn comes, and another when one ahead of it leaves."""
+        base, world = self.repo.branches[self.base.branch], self.repo.world
         branch = f"gh-readonly-queue/{base.branch}/pr-{self.number}-{base.sha}"
         commit = self.repo.branches[branch] = Commit(self.repo, branch, base, f"Merge pull request #{self.number}")
-        self.announce("enqueued", "maintainer")
-        self.repo.world.announce("merge_group", "checks_requested", commit, "maintainer")
+        paths = {"added": [], "modified": self.files, "removed": []}
+        world.announce("push", None, commit, "github-merge-queue[bot]", paths=paths, is_new=True)
+        world.announce("merge_group", "checks_requested", commit, "maintainer")
         return commit
 
     def announce(self, action: str, sender: str, **details: Any) -> None:

@@ -51,6 +51,17 @@ def reference(commit: Commit) -> Json:
     return {"sha": sha, "url": f"{repo.api_url}/commits/{sha}", "html_url": f"{repo.url}/commit/{sha}"}
 
 
+def branch_ref(name: str, tip: Commit) -> Json:
+    api = tip.repo.api_url
+    target = {"type": "commit", "sha": tip.sha, "url": f"{api}/git/commits/{tip.sha}"}
+    return {
+        "ref": f"refs/heads/{name}",
+        "node_id": f"REF_{name}",
+        "url": f"{api}/git/refs/heads/{name}",
+        "object": target,
+    }
+
+
 def signatures(commit: Commit) -> Json:
     signature = {"name": commit.author, "email": f"{commit.author}@example.com", "date": stamp(commit.created_at)}
     return {"author": signature, "committer": signature}

@@ -16,7 +16,7 @@ def pull(pull: Pull) -> Json:
     return {
         **_conversation(pull),
         **links(url, "diff patch commits statuses review_comment review_comments"),
-        **dict.fromkeys(("auto_merge", "merge_commit_sha", "merged_by", "mergeable")),
+        **dict.fromkeys(("auto_merge", "merge_commit_sha", "merged_by")),
         **dict.fromkeys(("additions", "deletions", "changed_files"), len(pull.files)),
         "url": url,
         "issue_url": _issue_url(pull),
@@ -24,7 +24,8 @@ def pull(pull: Pull) -> Json:
         "base": _side(pull.repo, pull.base.branch, pull.base.sha),
         "merged": pull.merged,
         "merged_at": stamp(pull.closed_at) if pull.merged else None,
-        "mergeable_state": "unknown",
+        "mergeable": False if pull.has_conflicts else None,
+        "mergeable_state": "dirty" if pull.has_conflicts else "unknown",
         "maintainer_can_modify": False,
         "commits": len(pull.commits),
         "review_comments": 0,

@@ -11,6 +11,7 @@ from ..refusals import Refusal, found
 from .table import Request, route
 
 LOG_RETENTION = timedelta(days=90)
+MOST_FILTERED_RUNS = 1000
 
 
 @route("GET R/actions/runs", "actions")
@@ -29,6 +30,8 @@ def list_runs(request: Request) -> Json:
         and workflow in ("", str(run.workflow_id), run.path.rpartition("/")[2])
     ]
     matching.sort(key=lambda run: run.created_at, reverse=True)
+    if sha or branch or event or status:
+        del matching[MOST_FILTERED_RUNS:]
     return request.counted_page("workflow_runs", matching, lambda run: ci.run(run) | run.listed_as)
 
 

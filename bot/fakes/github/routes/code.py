@@ -52,6 +52,12 @@ def get_branch(request: Request) -> Json:
     return {"name": tip.branch, "commit": code.commit(tip), "_links": {"self": url, "html": url}, **protection}
 
 
+@route("GET R/git/matching-refs/{prefix:.+}", "contents")
+def list_matching_branches(request: Request) -> list[Json]:
+    branches, prefix = request.repo.branches, request["prefix"]
+    return [code.branch_ref(name, branches[name]) for name in sorted(branches) if f"heads/{name}".startswith(prefix)]
+
+
 @route("GET R/compare/{base:.+}...{head:.+}", "contents")
 def compare(request: Request) -> Json:
     base, head = (list(commit_at(request, request[side]).history()) for side in ("base", "head"))
