@@ -38,6 +38,19 @@ UNREAD_RULE = "unread"  # the job's evidence could not be fetched
 WORDING_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its words
 CONFIDENT = 0.8  # the `confidence` that a verdict needs before the bot acts on it unasked
 QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
+DEPLOYMENT_EVENTS = ("deployment", "deployment_status")
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A stranger's text within a sentence. It is shown as code, and as a link if it has a URL."""
+
+    text: str
+    url: str | None = None
+
+
+Sentence = tuple[str | Name, ...]  # the plain strings are the bot's own words
+END_NOT_SHOWN: Sentence = ("its log does not show that the rest of the job ran",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +102,7 @@ class Diagnosis:
     flaky_tests: tuple[str, ...] = ()  # failed, and then passed on a retry within the job
     artifacts: tuple[int, ...] = ()  # the ids of those that the log says it uploaded
     step_line: int | None = None  # `line`, counted from the start of its step
-    stopped_early: bool = False  # the test runner gave up before it had run every test
+    why_unfinished: Sentence | None = END_NOT_SHOWN  # None only if all the rest of the job is shown to have run
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -157,6 +170,7 @@ class Clues:
     # The service's own account. It stands unless the log tells more, and a fault here never hides a code failure.
     reason: Diagnosis | None = None
     steps: tuple[JobStep, ...] = ()  # all of them, in order, where the CI system lists them
+    skipped_steps: tuple[str, ...] | None = None  # those after the first that failed; None if that is not known
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,17 +192,6 @@ class RuleChoices:
 
     added: tuple[CustomRule, ...] = ()
     disabled: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True, slots=True)
-class Name:
-    """A stranger's text within a sentence. It is shown as code, and as a link if it has a URL."""
-
-    text: str
-    url: str | None = None
-
-
-Sentence = tuple[str | Name, ...]  # the plain strings are the bot's own words
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,6 +228,8 @@ class Pull:
     is_locked: bool = False
     closed: datetime | None = None
     updated: datetime | None = None
+    closes: frozenset[int] = frozenset()  # the issues that it says it fixes
+    has_conflicts: bool = False
 
 
 class State(StrEnum):
@@ -281,6 +286,9 @@ class Job:
     log_url: str | None = None  # a link to a line of its log, with `{line}` or `{step_line}` in it
     quote_hint: Sentence = ()  # how the operator lets the log of a job that is not `quotable` be quoted
     pull: int | None = None  # for which it ran, where each pull request with this head gets a run of its own
+    did_not_run: bool = False  # skipped by a condition or a failed dependency, and not merely allowed to fail
+    passed_in_other_run: bool = False  # an earlier one, of its workflow and event, on this commit
+    is_whole_run: bool = False  # stands for a run that is queued, awaits approval, or ended before its jobs began
     handle: Mapping[str, Any] = field(default_factory=dict, compare=False)  # private to the job's system
 
     @property
@@ -292,6 +300,13 @@ class Job:
     @property
     def sharded_name(self) -> str:
         return f"{self.name} [{self.shard}]" if self.shard else self.name
+
+    def stands_for(self, other: "Job") -> bool:
+        """A matrix or a called workflow that never starts is listed as one job, without the names of its parts."""
+        stem, expression, _ = self.name.partition("${{")
+        if expression:
+            return other.name.startswith(stem)
+        return other.name == stem or (self.did_not_run and other.name.startswith((f"{stem} (", f"{stem} / ")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -313,6 +328,7 @@ class Result:
     usual_seconds: float | None = None  # how long the job takes when it passes
     notes: tuple[Sentence, ...] = ()
     retest_known: bool = False  # its known issue asks for an automatic retest
+    retest_doubt: Sentence | None = None  # why the merge check does not yet take it for its known issue
     inherited: frozenset[Finding] = frozenset()  # those of its findings that the base has now, if it has only some
 
     @property

@@ -9,6 +9,7 @@ from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision, decide
 from bot.classify.decide.diagnosis import describe, with_change
 from bot.classify.describe import places
+from bot.classify.describe.completion import why_unfinished
 from bot.classify.describe.job_facts import with_job_facts
 from bot.classify.plugins import reconsidered
 from bot.classify.scan.hits import Hit, Scan, scan
@@ -44,6 +45,9 @@ def reason(
     host = shown(clues.host) if clues.host else diagnosis.host or places.host(scanned, None)
     suspects = clues.reason.suspects if clues.reason else diagnosis.suspects
     complete = diagnosis.complete and not clues.partial_log
+    if diagnosis.verdict is Verdict.CODE and not clues.partial_log:
+        failed_steps = {each.log.step: each.log for each in (decision, *decision.others)}
+        diagnosis = replace(diagnosis, why_unfinished=why_unfinished(list(failed_steps.values()), clues))
     return Reasoning(replace(diagnosis, host=host, suspects=suspects, complete=complete), decision)
 
 

@@ -68,3 +68,37 @@ def test_steps_within_one_second_keep_their_failed_tests_and_give_no_excuse():
     assert classify(tests, listed(True, False, seconds=0)).verdict == "code"
     silent = log_of(("./warm.sh", FAULT), ("./check.sh", "checking"), seconds=0)
     assert classify(silent, listed(False, True, seconds=0)).verdict != "infrastructure"
+
+
+def composite(*steps):
+    """Each inner step is a name, its output, its outcome and its conclusion."""
+    lines = ["##[group]Run ./.github/actions/check", "##[endgroup]"]
+    for number, (name, output, outcome, conclusion) in enumerate(steps):
+        lines.append(f"##[start-action display={name};id=__self.run_{number}]")
+        if output:
+            lines += ["##[group]Run pytest", "pytest", "##[endgroup]", *output.split("\n")]
+        if outcome == "failure":
+            lines.append("##[error]Process completed with exit code 1.")
+        lines.append(f"##[end-action id=__self.run_{number};outcome={outcome};conclusion={conclusion};duration_ms=9]")
+    return ["\n".join(lines).encode()]
+
+
+def test_the_name_of_an_inner_step_decides_nothing():
+    name = "Mend No space left on device"
+    found = classify(composite((name, None, "skipped", "skipped"), (name, "checking", "failure", "failure")))
+    assert found.verdict == "unknown"
+    assert not any("space left" in row.text for row in found.excerpt)
+
+
+def test_an_inner_step_whose_failure_was_tolerated_is_not_the_cause():
+    tests, fault = ("Try", FAILED_TEST, "failure"), ("Fetch", FAULT, "failure")
+    assert classify(composite((*tests, "success"), (*fault, "failure"))).verdict == "infrastructure"
+    assert classify(composite((*fault, "success"), ("Check", "checking", "failure", "failure"))).verdict == "unknown"
+
+
+def test_an_inner_step_that_was_skipped_after_the_failure_is_work_left_undone():
+    clues = Clues(steps=(JobStep("Check", True),), skipped_steps=())
+    failed = ("Unit", f"{FAILED_TEST}\n=== 1 failed in 0.2s ===", "failure", "failure")
+    skipped = ("E2E", None, "skipped", "skipped")
+    assert classify(composite(skipped, failed), clues).why_unfinished is None
+    assert "composite" in classify(composite(failed, skipped), clues).why_unfinished[0]

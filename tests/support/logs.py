@@ -1,8 +1,9 @@
 """Short job logs, one for each verdict."""
 
 
-def actions_log(*lines):
-    body = ["##[group]Run make", "make", "##[endgroup]", *lines, "##[error]Process completed with exit code 2."]
+def actions_log(*lines, script="make"):
+    echo = [f"##[group]Run {script.splitlines()[0]}", *script.splitlines(), "##[endgroup]"]
+    body = [*echo, *lines, "##[error]Process completed with exit code 2."]
     return "".join(f"2026-01-02T03:04:05.0000000Z {line}\n" for line in [*body, "Cleaning up orphan processes"])
 
 
@@ -12,7 +13,8 @@ def compile_error(name="sprocket"):
 
 def failed_tests(*names):
     summary = [f"FAILED tests/{name}.py::{name} - AssertionError: assert 1 == 2" for name in names]
-    return actions_log("=== short test summary info ===", *summary, f"=== {len(names)} failed, 40 passed in 3.21s ===")
+    tally = f"=== {len(names)} failed, 40 passed in 3.21s ==="
+    return actions_log("=== short test summary info ===", *summary, tally, script="pytest")
 
 
 COMPILE_ERROR = compile_error()

@@ -17,7 +17,9 @@ _TELLING_LINES = 5
 _OWN_LINES = 12  # before the other failed steps get theirs
 _WORTH_SHOWING, _SURE_OF_LINE = 0.005, 0.6  # shares of the scorer's probability
 _THROWN = re.compile(r"E\s|Caused by: |[\w.$]*(?:Error|Exception|Failure)\b")
-_CHATTER = re.compile(r"\[Pipeline\] |##\[(?:end)?group\]|\[(?:INFO|ERROR)\]\W*$|[-=_* ]+$|Post job cleanup")
+_CHATTER = re.compile(
+    r"\[Pipeline\] |##\[(?:(?:end)?group\]|\w+-action )|\[(?:INFO|ERROR)\]\W*$|[-=_* ]+$|Post job cleanup"
+)
 
 Row = tuple[int, str]
 

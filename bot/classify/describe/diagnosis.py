@@ -44,7 +44,6 @@ def with_findings(diagnosis: Diagnosis, cause: CodeCause) -> Diagnosis:
         signature=signature,
         findings=tuple(found),
         complete=bool(found) and _is_complete(cause),
-        stopped_early=bool(log.having(Role.EARLY_STOP)),
     )
 
 

@@ -31,7 +31,7 @@ class Role(StrEnum):
     GATE = "gate"  # other jobs failed
     WRAPPER = "wrapper"  # something failed, for a reason given elsewhere
     RECOVERY = "recovery"  # the job went on, so it survived what came before
-    EARLY_STOP = "early-stop"  # the test runner gave up before it had run every test
+    EARLY_STOP = "early-stop"  # a tool left some of its tests or files out
     # The log's structure
     CLEAN_UP = "clean-up"
     STEP = "step"

@@ -128,6 +128,7 @@ class _Walk:
         self.passed_later: set[str] = set()  # steps that passed after the first failure
         self._commands: list[Hit] = []
         self._passed = 0
+        self._inner_starts: dict[str, int] = {}  # the first line of each step of a composite action, by its id
 
     def take(self, hit: Hit) -> None:
         step = self.current
@@ -139,8 +140,13 @@ class _Walk:
             self.before_clean_up = self.before_clean_up or replace(step, last=hit.line - 1, is_closed=True)
             self._begin(Step(hit.line, 0, is_housekeeping=True))
         elif hit.role is Role.STEP_PASSED:
+            if hit.groups.get("conclusion") == "success":  # so whatever failed in it was tolerated
+                start = self._inner_starts.get(hit.groups.get("id", ""), step.first)
+                self.failed = [failed for failed in self.failed if failed.last < start]
             self._begin(Step(hit.line + 1, 0))
         else:
+            if "id" in hit.groups:
+                self._inner_starts[hit.groups["id"]] = hit.line
             if step.name and not step.last and not step.is_housekeeping and self.failed:
                 self._passed += 1
                 self.passed_later.add(step.name)

@@ -30,6 +30,7 @@ _STAMP = re.compile(
 _RELAY = re.compile(
     r"""\s*(?:(?:
         \#\#\[error\] | │[ ]                                          # Actions and Azure; a frame
+      | \#\#\[(?:start|end)-action[ ].*                               # a step's name is no program's output
       | \#\d+[ ]\d+\.\d+[ ] | \d+\.\d{3}[ ]                           # BuildKit
       | (?=[\w.-]++[ ]++\|)[\w.-]+[-_]\d+[ ]+\|[ ]                    # Compose
       | \d+[ ](?=\[[A-Z]+\][ ])                                       # Maven with its timer
