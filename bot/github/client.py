@@ -173,7 +173,8 @@ class Client(abc.GitHubAPI):
         if reply.status >= 500:
             raise Unreachable(f"GitHub answered {reply.status}")
         refusals = self._too_fast.pop(url, 0) if need is not Need.READ else 0
-        if reply.status == 422 and {"comments", "issues"} & {*url.parts[-2:]} and not LASTING_422.search(reply.body):
+        makes_content = need is not Need.READ and {"comments", "issues"} & {*url.parts[-2:]}
+        if reply.status == 422 and makes_content and not LASTING_422.search(reply.body):
             self._too_fast[url] = refusals + 1
             raise RateLimited(min(FIRST_422_WAIT * 2**refusals, LONGEST_WAIT))
         if reply.status >= 400:

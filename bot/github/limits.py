@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,7 +15,6 @@ RESERVE = 100  # calls kept for comments and reruns once the hour's allowance ru
 SECONDARY_WAIT = 60
 LONGEST_WAIT = 3600
 WRITES_PER_SECONDS = {60: 80, 3600: 500}
-ROUTINE_SHARE = 0.8  # of those; the rest is kept for urgent writes
 
 
 class Need(Enum):
@@ -21,6 +22,21 @@ class Need(Enum):
     ROUTINE_WRITE = auto()  # an edit or a reaction
     URGENT_WRITE = auto()  # such as a rerun, or a first comment
     REDELIVERY = auto()  # which creates no content
+
+
+# Of GitHub's limits on writes. What is left after these is kept for taking back a merge check's pass.
+SHARES = {Need.ROUTINE_WRITE: 0.8, Need.URGENT_WRITE: 0.95, Need.REDELIVERY: 1}
+_is_first = ContextVar("is_first", default=False)
+
+
+@contextmanager
+def ahead_of_other_writes(applies: bool) -> Iterator[None]:
+    """Writes in this block wait for no turn, and only GitHub's own refusal holds them back."""
+    token = _is_first.set(applies)
+    try:
+        yield
+    finally:
+        _is_first.reset(token)
 
 
 @dataclass
@@ -46,7 +62,7 @@ class Limits:
             now = time.monotonic()
             turn = max(now, self._next_write)
             self._next_write = turn + self._pace.interval * self._pace.replicas
-            await asyncio.sleep(turn - now)
+            await asyncio.sleep(0 if _is_first.get() else turn - now)
         self._refuse_if_limited(need)
         if need in (Need.ROUTINE_WRITE, Need.URGENT_WRITE) and self._pace.interval:
             self._writes.append(time.time())
@@ -84,10 +100,9 @@ class Limits:
         free_at = [self._paused_until]
         if need is not Need.READ:
             free_at.append(self._writes_paused_until)
+        if need is not Need.READ and not _is_first.get():
             for seconds, most in WRITES_PER_SECONDS.items():
-                allowed = max(
-                    1, int(most * (ROUTINE_SHARE if need is Need.ROUTINE_WRITE else 1)) // self._pace.replicas
-                )
+                allowed = max(1, int(most * SHARES[need]) // self._pace.replicas)
                 if len(self._writes) >= allowed:
                     free_at.append(self._writes[-allowed] + seconds)
         _raise_before(max(free_at))

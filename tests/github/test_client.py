@@ -6,7 +6,7 @@ import stamina
 import time_machine
 
 from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
-from bot.github.limits import Limits, Need, WritePace
+from bot.github.limits import Limits, Need, WritePace, ahead_of_other_writes
 
 
 def statuses(github, part):
@@ -117,13 +117,15 @@ async def test_edits_leave_room_for_reruns_within_the_minute_and_the_hour():
         return "all"
 
     with time_machine.travel(time.time(), tick=False) as clock:
-        assert [await admitted(need) for need in (Need.ROUTINE_WRITE, Need.URGENT_WRITE, Need.READ)] == [64, 16, "all"]
-        for need, total in (Need.ROUTINE_WRITE, 320), (Need.URGENT_WRITE, 100):
+        assert [await admitted(need) for need in (Need.ROUTINE_WRITE, Need.URGENT_WRITE, Need.READ)] == [64, 12, "all"]
+        for need, total in (Need.ROUTINE_WRITE, 324), (Need.URGENT_WRITE, 75):
             counts = []
             for _ in range(10):
                 clock.shift(61)
                 counts.append(await admitted(need))
             assert sum(counts) == total
+        with ahead_of_other_writes(True):
+            await limits.admit(Need.URGENT_WRITE)
         clock.shift(3600)
         assert await admitted(Need.ROUTINE_WRITE) == 64
 
