@@ -13,7 +13,8 @@ from bot.history.policy.incidents import IncidentKind
 from bot.history.store import incidents
 from bot.model import State, Verdict
 from bot.store.tables import metadata
-from bot.triage.known_issues import Block, KnownIssue
+from bot.triage.issue_blocks import Block
+from bot.triage.known_issues import KnownIssue
 from bot.triage.reruns import AUTOMATIC
 
 END = datetime(2026, 4, 30, 18, tzinfo=UTC)
@@ -100,10 +101,10 @@ if __name__ == "__main__":
         total += tally
         print(f"seed {seed}: {describe(tally)}", flush=True)
     print(f"all: {describe(total)}")
-    for retest in (False, True):
+    for retest in (None, False):
         tally = sum((score_quarantine(seed, retest=retest) for seed in seeds), Counter())
         print(
-            f"with every flaky test a known issue, and retest: {retest}\n"
+            f"with every flaky test a known issue, and {'no retest' if retest is False else 'the default retest'}\n"
             f"  real bugs that passed the merge check: {tally['bugs passed']} of {tally['bugs']:,} "
             f"({tally['bugs like flakes']} break such a test just as it flakes)\n"
             f"  sound commits whose flaky test was not excused: {tally['flakes not excused']} of {tally['flakes']:,}"

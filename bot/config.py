@@ -80,12 +80,19 @@ class Config(BaseModel):
     """Globs for the jobs that never count."""
     merge_check: Globs = ()
     """Globs for the jobs that must have run. Where this is set, the bot keeps a check named ci-triage."""
+    merge_check_if_run: Globs = ()
+    """Globs for the jobs that must pass if they run. Where this is set, the bot keeps that check too."""
     alert_issues: bool = False
     """Open an issue for each sick machine, outage, broken base branch and failing nightly run."""
     rules: tuple[Annotated[CustomRule, AfterValidator(_usable)], ...] = Field(default=(), max_length=custom.MAX_RULES)
     """The repository's own rules."""
     disabled_rules: tuple[Annotated[str, AfterValidator(_built_in)], ...] = ()
     """The ids of built-in rules to turn off."""
+
+    @property
+    def checked_jobs(self) -> tuple[str, ...]:
+        """The globs of the merge check, which is kept only if there are any."""
+        return self.merge_check + self.merge_check_if_run
 
     @property
     def rule_choices(self) -> RuleChoices:

@@ -8,7 +8,7 @@ from bot.model import Result, Sentence
 from bot.reconcile.commands import run_commands
 from bot.reconcile.comment import announce_reruns, write_comment
 from bot.reconcile.decision import Reconciliation
-from bot.reconcile.pull import clear_label
+from bot.reconcile.pull import clear_label, optional
 from bot.reconcile.reruns import send_reruns
 from bot.reconcile.writes import best_effort
 from bot.store import retests
@@ -58,8 +58,9 @@ async def claim_reruns(step: Reconciliation) -> None:
 
 
 async def _is_outdated(step: Reconciliation, order: Order) -> bool:
-    run = await step.api.run(order.jobs[0].handle["run"]["id"])
-    return run is not None and run.get("run_attempt", 1) != order.jobs[0].attempt
+    read = order.jobs[0].handle["run"]
+    present = await step.api.run(read["id"])
+    return present is not None and present.get("run_attempt") != read.get("run_attempt")
 
 
 def _has_attempts_left(step: Reconciliation, order: Order) -> bool:
@@ -98,11 +99,11 @@ async def answer_requests(step: Reconciliation) -> None:
 
 PUBLISHERS = (
     refuse_app_commands,
-    run_commands,
+    optional(run_commands),
     claim_reruns,
     announce_reruns,
     send_reruns,
-    answer_requests,
+    optional(answer_requests),
     write_comment,
     clear_label,
 )

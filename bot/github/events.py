@@ -66,6 +66,7 @@ class PullChanged:
     sender: str
     time: datetime | None
     label: str | None = None
+    changes_closed_issues: bool = False  # an edit that adds or removes "Fixes #12"
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,7 +210,12 @@ def _pull_request(data: Json) -> PullChanged:
     _sha(pull["head"]["sha"])
     label = str(data["label"]["name"]) if data.get("label") else None
     sender, time = payloads.login(data.get("sender")), payloads.moment(pull.get("updated_at"))
-    return PullChanged(_repository(data), payloads.pull(pull), data["action"], sender, time, label)
+    changes = data.get("changes") or {}
+    earlier_texts = {field: changes[field]["from"] for field in ("title", "body") if field in changes}
+    changes_closed_issues = payloads.closed_issues(pull) != payloads.closed_issues({**pull, **earlier_texts})
+    return PullChanged(
+        _repository(data), payloads.pull(pull), data["action"], sender, time, label, changes_closed_issues
+    )
 
 
 def _issue_comment(data: Json) -> CommentChanged | None:
@@ -232,8 +238,11 @@ def _issues(data: Json) -> KnownIssueChanged | None:
     return KnownIssueChanged(_repository(data), issue.number, endorser, issue.body)
 
 
-def _push(data: Json) -> ConfigChanged | None:
-    repository = _repository(data)
+def _push(data: Json) -> ConfigChanged | CommitChanged | None:
+    repository, branch = _repository(data), data["ref"].removeprefix("refs/heads/")
+    if payloads.queued_pull(branch) and data.get("created"):  # which may start no workflow at all
+        began = payloads.moment((data.get("head_commit") or {}).get("timestamp"))
+        return CommitChanged(repository, _sha(data["after"]), State.RUNNING, branch=branch, began=began)
     paths = (
         each.get(change) or () for each in data.get("commits") or () for change in ("added", "modified", "removed")
     )

@@ -16,6 +16,11 @@ STATUS = "commit statuses"
 OWN_CHECK = "ci-triage"
 OWN_CHECK_ID = "ci-triage:merge-check"
 REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
+CLOSING_WORDS = re.compile(
+    r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+    r"(?:(?P<named>[\w.-]+/[\w.-]+)?#|GH-|https?://[\w.:-]+/(?P<linked>[\w.-]+/[\w.-]+)/issues/)(?P<number>\d{1,9})\b",
+    re.IGNORECASE,
+)
 QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-[0-9a-f]+")
 
 # A conclusion that is not listed is a failure, so that a new one is shown and not excused.
@@ -152,6 +157,17 @@ def pull(data: Json) -> Pull:
         is_locked=bool(data.get("locked")),
         closed=moment(data.get("closed_at")),
         updated=moment(data.get("updated_at")),
+        closes=closed_issues(data),
+        has_conflicts=data.get("mergeable") is False,
+    )
+
+
+def closed_issues(pull: Json) -> frozenset[int]:
+    """The title counts too, since it becomes the message of a squashed commit."""
+    home = str(pull["base"]["repo"].get("full_name")).lower()
+    references = CLOSING_WORDS.finditer(f"{pull.get('title')}\n{pull.get('body')}")
+    return frozenset(
+        int(found["number"]) for found in references if (found["named"] or found["linked"] or home).lower() == home
     )
 
 
@@ -232,6 +248,7 @@ def check(data: Json) -> Job:
         workflow=app_slug(data),
         started=moment(data.get("started_at")),
         finished=moment(data.get("completed_at")),
+        did_not_run=data.get("conclusion") in ("skipped", "neutral"),
         handle=data,
     )
 

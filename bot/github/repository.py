@@ -1,17 +1,19 @@
 """The routes of one repository."""
 
 import base64
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
+
+import structlog
 
 from bot.config import CONFIG_PATH, ConfigError
 from bot.github import payloads
 from bot.github.client import Client
-from bot.github.errors import Rejected, unless_missing
+from bot.github.errors import Rejected, Unreachable, unless_missing
 from bot.github.payloads import OWN_CHECK, OWN_CHECK_ID, CheckContent, Comment, Contribution, Issue, IssueHistory, Json
 from bot.github.replies import PAGE
 from bot.model import Annotation, Job, Pull, Repository
@@ -44,6 +46,9 @@ query($id: ID!, $most: Int!) {
     }
   }
 }"""
+T = TypeVar("T")
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +63,21 @@ class RepositoryAPI:
     def __init__(self, client: Client, repository: Repository, app_id: str | None = None) -> None:
         self.client = client
         self.repository = repository
+        self.has_gaps = False  # an optional call failed, so the task should run again
         self._app_id = app_id
 
     @classmethod
     async def named(cls, client: Client, name: str) -> "RepositoryAPI":
         return cls(client, payloads.repository(await client.getitem(REPOSITORY, {"repository": name})))
+
+    async def optional(self, call: Awaitable[T], otherwise: T) -> T:
+        """Await something that the task can do without."""
+        try:
+            return await call
+        except (Rejected, Unreachable) as error:
+            log.warning("went on without a call", reason=error)
+            self.has_gaps = True
+            return otherwise
 
     # Pull requests
 
@@ -110,6 +125,17 @@ class RepositoryAPI:
                 yield (sha := commit["parents"][0]["sha"])
                 commit = await self._get("/commits/{sha}", sha=sha) if remaining else {}
 
+    async def commit_message(self, sha: str) -> str:
+        return str((await self._get("/commits/{sha}?per_page=1", sha=sha))["commit"]["message"])
+
+    async def queue_branches(self, base: str, number: int) -> dict[str, str]:
+        """The commit of each branch on which the merge queue is testing a pull request."""
+        with unless_missing():
+            prefix = quote(f"gh-readonly-queue/{base}/pr-{number}-")
+            found = await self._get("/git/matching-refs/heads/{+prefix}", prefix=prefix)
+            return {ref["ref"].removeprefix("refs/heads/"): ref["object"]["sha"] for ref in found}
+        return {}
+
     async def is_on_branch(self, sha: str, branch: str) -> bool:
         with unless_missing():
             found = await self._get("/compare/{+branch}...{sha}?per_page=1", branch=quote(branch), sha=sha)
@@ -138,9 +164,15 @@ class RepositoryAPI:
         data = {"name": OWN_CHECK, "external_id": OWN_CHECK_ID, "head_sha": sha, **_check_fields(content)}
         return int((await self.client.post(*self._route("/check-runs"), data=data))["id"])
 
-    async def update_check(self, check_id: int, content: CheckContent) -> None:
-        """A finished check can change its conclusion, but only a new one can be in progress again."""
-        await self.client.patch(*self._route("/check-runs/{id}", id=check_id), data=_check_fields(content))
+    async def update_check(self, check_id: int, content: CheckContent) -> bool:
+        """False if that check is gone or can no longer be changed, so that a new one is needed."""
+        try:
+            await self.client.patch(*self._route("/check-runs/{id}", id=check_id), data=_check_fields(content))
+        except Rejected as error:
+            if not (error.is_missing or error.status == 422):
+                raise
+            return False
+        return True
 
     async def required_checks(self, branch: str) -> frozenset[str]:
         """The names that the branch's rulesets and its protection require. Some plans and servers have neither."""

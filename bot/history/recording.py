@@ -13,7 +13,7 @@ from bot.history.policy.next_results import follow_up, of_removed_jobs
 from bot.history.records import Failure, Origin, Pass, failure_of, identity, precise_time, shortened
 from bot.history.store import branches, failures, flakes, passes
 from bot.hosts import named_machine
-from bot.model import Finding, Job, Result, State, Verdict
+from bot.model import Job, Result, State, Verdict
 from bot.store import pulls
 from bot.store.tasks import Mark, Task, TaskKind
 from bot.triage.consequences import mark_consequences
@@ -145,20 +145,6 @@ def load_history(
         passes={each.identity: passes.last_of(*scope, each.job, elsewhere) for each in repeated},
         usual_seconds={each.identity: passes.usual_seconds(*scope, each.job) for each in timed_out},
     )
-
-
-def broken_tests(
-    connection: sa.Connection, repository_id: int, sha: str, number: int, result: Result, results: Sequence[Result]
-) -> set[Finding]:
-    """The job's tests that fail every time on a pull request's commit, though the job mostly passes elsewhere."""
-    scope, job = (connection, repository_id), result.job
-    tests = flaky.failing_every_time(result, results, failures.of_commit(*scope, sha))
-    passed = passes.latest(*scope, job, flaky.RECENT_PASSES, passes.not_on([sha])) if tests else []
-    if len(passed) < flaky.RECENT_PASSES:
-        return set()
-    recent = failures.of_job(*scope, identity(job), passed[-1].finished)
-    others = {test: {each.pull or each.sha for each in recent if test in each.findings} - {number} for test in tests}
-    return {test for test in tests if len(others[test]) <= flaky.MOST_OTHERS_FAILING}
 
 
 def last_sickness(

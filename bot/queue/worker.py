@@ -21,6 +21,7 @@ from bot.reconcile.base import record_base, watch_outage
 from bot.reconcile.configs import reload_config
 from bot.reconcile.known_issues import keep_known_issues
 from bot.reconcile.locate import locate
+from bot.reconcile.merge_queue import find_queued_commit
 from bot.reconcile.pull import reconcile
 from bot.reconcile.removals import purge_removed
 from bot.reconcile.services import Services
@@ -31,12 +32,14 @@ TASK_SECONDS_LIMIT = 600
 LONGEST_BACKOFF = 300
 OUTAGE_TRIES = 300  # about a day
 ERROR_TRIES = 5
+FIRST_GAP_SECONDS, GAP_TRIES = 5, 14  # about a day
 RECURRING = (TaskKind.DELIVERIES, TaskKind.HOUSEKEEPING)
 
 # Each is given its task's subject.
 REPOSITORY_TASKS: dict[TaskKind, Callable[[Services, RepositoryAPI, str], Awaitable[Followup]]] = {
     TaskKind.PULL: lambda services, api, number: reconcile(services, api, int(number)),
     TaskKind.COMMIT: lambda services, api, place: locate(services, api, *place.split(":", 1)),
+    TaskKind.QUEUE: lambda services, api, number: find_queued_commit(services, api, int(number)),
     TaskKind.BASE: lambda services, api, place: record_base(services, api, *place.split(":", 1)),
     TaskKind.CONFIG: lambda services, api, _: reload_config(services, api),
     TaskKind.FIRST_CONFIG: lambda services, api, _: reload_config(services, api),
@@ -59,7 +62,7 @@ class Worker:
         try:
             with TASK_SECONDS.labels(task.kind).time():
                 async with asyncio.timeout(TASK_SECONDS_LIMIT):
-                    followup = await self._run(task, replace(self.services, reads=reads))
+                    followup = await self._run(task, replace(self.services, reads=reads), failures)
         except RateLimited as error:
             log.warning("rate limited", seconds=round(error.seconds))
             followup = Followup(error.seconds + random.random())
@@ -75,7 +78,7 @@ class Worker:
         TASKS.labels(task.kind, "failed" if followup.failed else "done").inc()
         return followup
 
-    async def _run(self, task: Task, services: Services) -> Followup:
+    async def _run(self, task: Task, services: Services, failures: int) -> Followup:
         if task.kind in (TaskKind.DELIVERIES, TaskKind.FIRST_CONFIG):  # the first runs at each start
             await self.app.describe()
         if task.kind is TaskKind.FIRST_CONFIG and not self.app.may_write_checks:
@@ -89,11 +92,20 @@ class Worker:
         repository = await services.database.run(repositories.get, task.repository_id)
         if repository is None or not services.settings.allows(repository.owner):
             return Followup()
+        api = self.app.repository(repository)
         try:
-            return await REPOSITORY_TASKS[task.kind](services, self.app.repository(repository), task.subject)
+            followup = await REPOSITORY_TASKS[task.kind](services, api, task.subject)
         except Uninstalled:
             await services.database.run(repositories.forget, repository.id)
             return Followup()
+        return _fill_gaps(followup, failures) if api.has_gaps else followup
+
+
+def _fill_gaps(followup: Followup, failures: int) -> Followup:
+    """Run again, ever later, a task that had to go on without one of its calls."""
+    retry = FIRST_GAP_SECONDS * 2**failures if failures < GAP_TRIES else None
+    delays = [delay for delay in (followup.delay, retry) if delay is not None]
+    return replace(followup, delay=min(delays, default=None), failed=True)
 
 
 def _retry(task: Task, failures: int, tries: int) -> Followup:

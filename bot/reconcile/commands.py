@@ -1,5 +1,6 @@
 """Carries out the commands besides `/retest`. Each is safe to repeat after a crash."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,16 +10,20 @@ from bot.config import ConfigError
 from bot.github.errors import Rejected
 from bot.model import Result, State, Verdict
 from bot.reconcile.decision import Reconciliation
-from bot.reconcile.guidance import apply_guidance
+from bot.reconcile.guidance import guide
 from bot.reconcile.known_issues import list_known_issues, load_known_issues, wake_failing_pulls
+from bot.reconcile.results import shown_from_queue
 from bot.render import inert
 from bot.render.commands import command_table
 from bot.render.known_issues import issue_body, issue_title
 from bot.store import known_issues
+from bot.triage.causes import diagnosis_of
 from bot.triage.commands import Verb, job_name
 from bot.triage.corrections import Correction, cause_of, may_hide_failures, was_stopped
-from bot.triage.known_issues import LABEL, MAX_BLOCKS, blocks_for, find_matches, parse_blocks
+from bot.triage.issue_blocks import MAX_BLOCKS, blocks_for, parse_blocks
+from bot.triage.known_issues import LABEL, find_matches
 from bot.triage.names import jobs_named, spellings
+from bot.triage.removals import PLACEHOLDER, clean_result
 from bot.triage.requests import Request, RequestState
 from bot.triage.words import listed
 
@@ -42,11 +47,7 @@ async def run_commands(step: Reconciliation) -> None:
         with suppress(StillReading):
             await step.requests.save(await _carry_out(step, request))
     if waiting:
-        commit, override = step.decision.commit, step.requests.override
-        results = await apply_guidance(step.services, commit, step.results.reading.results, override=override)
-        step.decision = replace(
-            step.decision, reading=replace(step.decision.reading, results=results), override=override
-        )
+        await guide(step)
 
 
 async def _carry_out(step: Reconciliation, request: Request) -> Request:
@@ -73,11 +74,15 @@ async def _known(step: Reconciliation, request: Request, name: str) -> None:
     if was_stopped(result.diagnosis):
         raise Refusal(TOO_GENERIC)
     await list_known_issues(services, api)  # which shows the issue, if this command has opened it before
-    matched = {match.finding for match in find_matches(result, await load_known_issues(services, api))}
+    (matches,) = await asyncio.to_thread(find_matches, [result], await load_known_issues(services, api))
+    matched = {match.finding for match in matches}
     new = tuple(finding for finding in result.diagnosis.findings if finding not in matched | result.inherited)
     if matched and not new:
         return
+    shown = clean_result(result, step.decision.removed)
     blocks = blocks_for(result.diagnosis, new)
+    if PLACEHOLDER in "".join(blocks).replace("\\", "") or not set(blocks) <= set(blocks_for(diagnosis_of(shown))):
+        raise Refusal("the issue would quote text that was removed from the comment. Write the issue yourself")
     if not blocks:
         raise Refusal(TOO_GENERIC)
     if len(blocks) > MAX_BLOCKS:
@@ -85,7 +90,7 @@ async def _known(step: Reconciliation, request: Request, name: str) -> None:
     body = issue_body(result, blocks, request.actor, step.pull.number)
     try:
         parse_blocks(body)
-        issue = await api.create_issue(issue_title(result), body, [LABEL])
+        issue = await api.create_issue(issue_title(shown), body, [LABEL])
     except ConfigError:
         raise Refusal(TOO_GENERIC) from None
     except Rejected as error:
@@ -118,7 +123,7 @@ async def _verdict(step: Reconciliation, request: Request, argument: str) -> Non
 
 async def _override(step: Reconciliation, _request: Request, reason: str) -> None:
     """The stored request is the override."""
-    if not step.decision.commit.config.merge_check:
+    if not step.decision.commit.config.checked_jobs:
         raise Refusal("this repository has no `merge_check`")
     if not reason:
         raise Refusal("it needs a reason")
@@ -127,7 +132,9 @@ async def _override(step: Reconciliation, _request: Request, reason: str) -> Non
 def _failed_job(step: Reconciliation, typed: str) -> Result:
     """As the classifier judged it. Several jobs will do if they have one cause."""
     name = job_name(typed)
-    failed = [each for each in step.results.reading.results if each.job.state is State.FAILED and not each.consequence]
+    judged = step.results
+    in_queue = shown_from_queue(judged.queue.results) if judged.queue and judged.shows_queue else []
+    failed = [r for r in judged.reading.results + in_queue if r.job.state is State.FAILED and not r.consequence]
     exact = [each for each in failed if name in spellings(each.job)]
     named = exact or [each for each in failed if jobs_named([each.job], name)]
     if not named:

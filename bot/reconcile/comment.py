@@ -1,5 +1,6 @@
 """Keeps the one comment, and writes it as seldom as a reader allows."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
@@ -35,7 +36,10 @@ async def _publish(step: Reconciliation, decision: PullDecision) -> None:
     may_create = report.has_failure and report.pull.is_open
     if not (record.may_have_comment or may_create):
         return
+    # Text may have been removed since the reconcile began.
     removed = await step.services.database.run(diagnoses.removed, step.key)
+    if removed != decision.removed:
+        report = replace(decision, removed=removed).report
     body = step.add_footer(clean_comment(render_comment(report), removed))
     if digest(body) == record.comment_digest:
         return

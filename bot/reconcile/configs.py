@@ -26,7 +26,8 @@ class LoadedConfig:
 async def load_config(services: Services, api: RepositoryAPI) -> LoadedConfig:
     stored = await services.database.run(repositories.config, api.repository.id)
     if not stored.read or datetime.now(UTC) - stored.read >= timedelta(seconds=services.settings.config_seconds):
-        stored = await services.reads.shared(("config", api.repository.id), lambda: _read(services, api))
+        fresh = services.reads.shared(("config", api.repository.id), lambda: _read(services, api))
+        stored = await api.optional(fresh, stored) if stored.read else await fresh
     last_valid = revive(stored.text)
     fallback = "the last valid one applies" if last_valid else "the defaults apply"
     return LoadedConfig(last_valid or Config(), (ConfigError(stored.error).note(fallback),) if stored.error else ())
@@ -40,7 +41,7 @@ async def reload_config(services: Services, api: RepositoryAPI) -> Followup:
 def keeps_merge_check(connection: sa.Connection, repository_id: int) -> bool:
     """By the stored config, so that a green pull request costs no call where it needs no check."""
     config = revive(repositories.config(connection, repository_id).text)
-    return bool(config and config.merge_check)
+    return bool(config and config.checked_jobs)
 
 
 @lru_cache(1000)
@@ -64,7 +65,7 @@ async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
         stored = StoredConfig(text, error, datetime.now(UTC))
         repositories.save_config(connection, repository_id, stored, (revive(text) or Config()).retest_label)
         if (text or "{}", error) != (before.text or "{}", before.error):
-            affected = pulls.open_numbers(connection, repository_id, with_green=bool(config and config.merge_check))
+            affected = pulls.open_numbers(connection, repository_id, with_green=bool(config and config.checked_jobs))
             marks = (Mark(Task.pull(repository_id, number), priority=Priority.BACKGROUND) for number in affected)
             services.schedule(connection, marks)
         return stored

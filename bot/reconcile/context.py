@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from bot.ci.actions import context as actions
@@ -14,18 +15,21 @@ from bot.history.store import passes
 from bot.model import Context, Diagnosis, Job, Verdict
 from bot.reconcile.services import Services
 
+UNLISTED = Diff(None, "")
 
-async def pull_diff(services: Services, commit: Commit) -> Diff:
+
+async def pull_diff(services: Services, commit: Commit) -> Diff | None:
+    """None while GitHub is slow to give it."""
     if (number := commit.number) is None:
-        return Diff(None, "")
-    return await services.cached(
-        ("diff", commit.api.repository.id, number, commit.sha), lambda: commit.api.diff(number)
-    )
+        return UNLISTED
+    key = "diff", commit.api.repository.id, number, commit.sha
+    return await services.optional(commit.api, key, lambda: commit.api.diff(number), UNLISTED)
 
 
 async def find_context(services: Services, commit: Commit, job: Job, diagnosis: Diagnosis) -> Context:
-    diff, passed_log = await asyncio.gather(pull_diff(services, commit), _passed_log(services, commit, job, diagnosis))
-    return Context(diff.text, passed_log, actions.sibling_passed_step(job))
+    patient = replace(services, reads=services.reads.to_the_end)
+    diff, passed_log = await asyncio.gather(pull_diff(patient, commit), _passed_log(services, commit, job, diagnosis))
+    return Context((diff or UNLISTED).text, passed_log, actions.sibling_passed_step(job))
 
 
 def may_tell_more(services: Services, commit: Commit, job: Job, diagnosis: Diagnosis) -> bool:
@@ -34,16 +38,21 @@ def may_tell_more(services: Services, commit: Commit, job: Job, diagnosis: Diagn
 
 async def refine(services: Services, commit: Commit, job: Job, diagnosis: Diagnosis) -> Diagnosis:
     """With what is too slow for the first comment. What can't be read costs only its own detail."""
+    diagnosis = await with_test_reports(services, commit, job, diagnosis)
+    with suppress(GitHubError):
+        if _wants_opinion(services, job, diagnosis):
+            context = await find_context(services, commit, job, diagnosis)
+            diagnosis = await services.second_opinion.consider(diagnosis, context, commit.api.repository.name)
+    return diagnosis
+
+
+async def with_test_reports(services: Services, commit: Commit, job: Job, diagnosis: Diagnosis) -> Diagnosis:
     with suppress(GitHubError):
         if _may_have_reports(commit, job, diagnosis):
             commit.api.client.limits.admit_optional()
             if results := await actions.test_results(commit, job, diagnosis):
                 choices = commit.config.rule_choices
                 diagnosis = await services.scanner.run(partial(with_test_results, diagnosis, results, choices))
-    with suppress(GitHubError):
-        if _wants_opinion(services, job, diagnosis):
-            context = await find_context(services, commit, job, diagnosis)
-            diagnosis = await services.second_opinion.consider(diagnosis, context, commit.api.repository.name)
     return diagnosis
 
 

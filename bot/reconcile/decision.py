@@ -1,6 +1,6 @@
 """What to do about a pull request at one moment, and what to say about it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Any
 
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
-from bot.model import Pull, Sentence
+from bot.model import Pull, Result, Sentence
 from bot.reconcile.diagnoses import DiagnosedJobs
 from bot.reconcile.requests import Requests
 from bot.reconcile.results import PullResults
@@ -17,6 +17,7 @@ from bot.store import pulls
 from bot.store.pulls import PullKey, PullRecord
 from bot.store.tasks import RUN_COST
 from bot.triage.merge_check import Override
+from bot.triage.removals import clean_result
 from bot.triage.report import Report, build_report
 from bot.triage.requests import Request, RequestState
 from bot.triage.reruns import PATIENCE, Rerun, RerunState
@@ -25,6 +26,11 @@ from bot.triage.retest_notes import retest_notes
 
 WRITE_COST = 20  # the seconds that a write adds to the pull request's "not before" time
 FIRST_RECHECK, LAST_RECHECK = timedelta(minutes=2), timedelta(hours=24)
+
+
+def next_look(since: datetime, now: datetime) -> datetime | None:
+    """Each wait is as long as all before it, and they end after a day."""
+    return now + max(now - since, FIRST_RECHECK) if now - since < LAST_RECHECK else None
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,8 @@ class PullDecision:
     now: datetime
     override: Override | None = None
     changed_files: Sequence[str] = ()
+    queue_results: Sequence[Result] = ()  # all of them, where `reading` has only those that the comment shows
+    removed: Set[str] = frozenset()  # the digests of text that must not be shown
 
     @cached_property
     def situation(self) -> Situation:
@@ -62,7 +70,7 @@ class PullDecision:
         return build_report(
             self.commit.api.repository,
             self.commit.pull,
-            self.reading.results,
+            [clean_result(result, self.removed) for result in self.reading.results],
             changed_files=self.changed_files,
             earlier=self.reading.earlier,
             rerunning=self.situation.rerunning,
@@ -128,10 +136,12 @@ class Reconciliation:
         await self.services.database.run(pulls.update, self.key, **changes)
         self.record = replace(self.record, **changes)
 
-    def recheck(self) -> datetime | None:
+    def look_again(self, since: datetime) -> None:
+        if moment := next_look(since, self.decision.now):
+            self.deadlines.append(moment)
+
+    def recheck(self) -> None:
         """GitHub's lists can lag and events can be lost, so an unfinished comment is looked at ever less often."""
-        now, written = self.decision.now, self.record.comment_written
         is_unfinished = not (self.decision.report.is_final and self.decision.reading.results)
-        if written and is_unfinished and now - written < LAST_RECHECK:
-            return now + max(now - written, FIRST_RECHECK)
-        return None
+        if self.record.comment_written and is_unfinished:
+            self.look_again(self.record.comment_written)

@@ -1,7 +1,8 @@
 """Classifies each failed attempt once for each set of rules. A slow log never holds up the comment."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -9,18 +10,20 @@ from hashlib import sha256
 
 import structlog
 
-from bot.ci.examine import examine
+from bot.ci.examine import Examination, examine
 from bot.ci.protocol import Commit
 from bot.metrics import DIAGNOSES
 from bot.model import UNREAD_RULE, Job, Result, RuleChoices, State
-from bot.reconcile.context import find_context, may_tell_more, refine
+from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
 from bot.reconcile.services import Services
 from bot.store import diagnoses, repositories
 from bot.store.diagnoses import StoredDiagnosis
+from bot.triage.removals import has_removed_text
 from bot.triage.report import EarlierFailure
 
 READS_PER_SYSTEM = 8  # and installation
 FIRST_RETRY_SECONDS = 4
+RESTORE_SECONDS = 10  # longer than for a new log, since a verdict that has been given depends on it
 
 log = structlog.get_logger()
 
@@ -63,6 +66,29 @@ async def diagnose(services: Services, commit: Commit, jobs: Sequence[Job]) -> D
     )
 
 
+async def with_removed_text(services: Services, commit: Commit, results: Sequence[Result]) -> list[Result]:
+    """Put back, from the logs, what people took out of the comment and so out of the store. It is judged, not shown."""
+
+    reads = replace(services.reads, patience=services.reads.patience and RESTORE_SECONDS)
+
+    async def read_again(job: Job) -> None:
+        found = (await _examine(services, commit, job)).diagnosis
+        if found.rule != UNREAD_RULE:
+            services.recent[_whole_key(commit, job)] = await with_test_reports(services, commit, job, found)
+
+    async def restored(result: Result) -> Result:
+        if not ((kept := result.diagnosis) and has_removed_text(kept)):
+            return result
+        if (key := _whole_key(commit, result.job)) not in services.recent:
+            await reads.result(key, partial(read_again, result.job))
+        whole = services.recent.get(key, kept)
+        if (whole.signature, whole.line) != (kept.signature, kept.line):  # its log has been deleted
+            return result
+        return replace(result, diagnosis=replace(kept, findings=whole.findings, excerpt=whole.excerpt))
+
+    return list(await asyncio.gather(*map(restored, results)))
+
+
 async def adopt_pipelines(services: Services, commit: Commit, jobs: Sequence[Job]) -> None:
     """Completes the migration from schema 0001, which knew a workflow by its name. Only GitHub can tell its file."""
     api = commit.api
@@ -76,10 +102,7 @@ async def adopt_pipelines(services: Services, commit: Commit, jobs: Sequence[Job
 
 
 async def _read(services: Services, commit: Commit, job: Job, before: StoredDiagnosis | None) -> StoredDiagnosis:
-    repository, commit = commit.api.repository, replace(commit, reads=commit.reads.to_the_end)
-    context_of = partial(find_context, services, commit, job)
-    async with services.turns((repository.installation, job.system), READS_PER_SYSTEM):
-        found = await examine(services.systems.of(job), commit, job, services.scanner, context_of)
+    found = await _examine(services, commit, job)
     tries = before.tries if before else 0
     wait = found.wait or (FIRST_RETRY_SECONDS * 2**tries if tries < found.retries else None)
     # A log that has expired since it was read leaves its diagnosis as it was.
@@ -96,7 +119,7 @@ async def _read(services: Services, commit: Commit, job: Job, before: StoredDiag
         is_refined=bool(wait or is_lost) or not may_tell_more(services, commit, job, found.diagnosis),
     )
     DIAGNOSES.labels(found.diagnosis.verdict).inc()
-    return await services.database.run(diagnoses.save, repository.id, commit.sha, stored)
+    return await _save(services, commit, job, stored)
 
 
 async def _refine(services: Services, commit: Commit, job: Job, stored: StoredDiagnosis) -> StoredDiagnosis:
@@ -106,7 +129,25 @@ async def _refine(services: Services, commit: Commit, job: Job, stored: StoredDi
             stored = replace(stored, diagnosis=await refine(services, commit, job, stored.diagnosis))
         except Exception:  # the log's own diagnosis stands
             log.exception("diagnosis could not be refined", job=job.id)
-    return await services.database.run(diagnoses.save, repository.id, commit.sha, replace(stored, is_refined=True))
+    return await _save(services, commit, job, replace(stored, is_refined=True))
+
+
+async def _examine(services: Services, commit: Commit, job: Job) -> Examination:
+    commit = replace(commit, reads=commit.reads.to_the_end)
+    context_of = partial(find_context, services, commit, job)
+    async with services.turns((commit.api.repository.installation, job.system), READS_PER_SYSTEM):
+        return await examine(services.systems.of(job), commit, job, services.scanner, context_of)
+
+
+async def _save(services: Services, commit: Commit, job: Job, stored: StoredDiagnosis) -> StoredDiagnosis:
+    kept = await services.database.run(diagnoses.save, commit.api.repository.id, commit.sha, stored)
+    if has_removed_text(kept.diagnosis) and not has_removed_text(stored.diagnosis):
+        services.recent[_whole_key(commit, job)] = stored.diagnosis
+    return kept
+
+
+def _whole_key(commit: Commit, job: Job) -> Hashable:
+    return "whole diagnosis", commit.api.repository.id, job.id, _digest(commit.config.rule_choices)
 
 
 def _digest(choices: RuleChoices) -> str | None:

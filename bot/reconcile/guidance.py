@@ -2,22 +2,26 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
-from bot.history.recording import broken_tests
+from bot.history.repeats import RepeatFinder
 from bot.model import Job, Result, State
 from bot.reconcile.context import pull_diff
+from bot.reconcile.decision import Reconciliation
 from bot.reconcile.known_issues import load_known_issues
+from bot.reconcile.results import shown_from_queue
 from bot.reconcile.services import Services
 from bot.store import known_issues
 from bot.store.tasks import Mark, Task, TaskKind
+from bot.triage.changes import ChangedFiles
 from bot.triage.corrections import Correction, apply_corrections
-from bot.triage.known_issues import IssueHit, KnownIssue, Match, cover, find_matches
+from bot.triage.known_issues import Change, IssueHit, KnownIssue, Match, cover, find_matches, recalled_matches
 from bot.triage.merge_check import CHECK_NAME, Override, mark_blocking, mark_ignored
+from bot.triage.removals import has_removed_text
 
 
 @dataclass(frozen=True)
@@ -37,41 +41,69 @@ async def load_guidance(services: Services, commit: Commit, jobs: Iterable[Job])
     issues, corrections, required = await asyncio.gather(
         load_known_issues(services, api),
         services.database.run(known_issues.corrections_of, api.repository.id),
-        services.reads.result((key,), lambda: services.cached(key, lambda: api.required_checks(pull.base))),
+        services.optional(api, key, lambda: api.required_checks(pull.base), frozenset[str]()),
     )
     return Guidance(issues, corrections, required or frozenset())
 
 
-async def apply_guidance(
+async def guide(step: Reconciliation, guidance: Guidance | None = None) -> None:
+    """Decide afresh, from the judged results and what the maintainers have said by now."""
+    services, commit, results, override = step.services, step.decision.commit, step.results, step.requests.override
+    if guidance is None or results.queue:  # a failure in the queue may need it when the head does not
+        jobs = (result.job for judgement in results.judgements for result in judgement.results)
+        guidance = await load_guidance(services, commit, jobs)
+    head = await _apply(services, commit, commit.sha, results.reading.results, guidance, override)
+    queue = await _apply(services, commit, results.queue.sha, results.queue.results, guidance) if results.queue else []
+    reading = replace(results.reading, results=head + (shown_from_queue(queue) if results.shows_queue else []))
+    step.decision = replace(step.decision, reading=reading, queue_results=queue, override=override)
+
+
+async def _apply(
     services: Services,
     commit: Commit,
+    sha: str,
     results: Sequence[Result],
-    guidance: Guidance | None = None,
+    guidance: Guidance,
     override: Override | None = None,
 ) -> list[Result]:
-    """`commit` is the pull request's head, also for results from its merge queue."""
-    guidance = guidance or await load_guidance(services, commit, (result.job for result in results))
-    covered = await _cover(services, commit, apply_corrections(results, guidance.corrections), guidance.issues)
+    """`commit` is the pull request's head. `sha` is what the results are of, which may be in its merge queue."""
+    covered = await _cover(services, commit, sha, apply_corrections(results, guidance.corrections), guidance.issues)
     required = guidance.required_checks - {CHECK_NAME} if override else guidance.required_checks
     return mark_blocking(mark_ignored(covered, commit.config), required, commit.config)
 
 
 async def _cover(
-    services: Services, commit: Commit, results: list[Result], issues: Sequence[KnownIssue]
+    services: Services, commit: Commit, sha: str, results: list[Result], issues: Sequence[KnownIssue]
 ) -> list[Result]:
-    matches = [find_matches(result, issues) for result in results]
+    pull, repository_id = commit.pull, commit.api.repository.id
+    assert pull
+    if not issues:
+        return results
+    matches = await asyncio.to_thread(find_matches, results, issues)
+    for index, result in enumerate(results):
+        if not matches[index] and result.diagnosis and has_removed_text(result.diagnosis):  # and its log is gone too
+            numbers = await services.database.run(known_issues.hit_by, repository_id, result.job.id)
+            matches[index] = recalled_matches(result, [issue for issue in issues if issue.number in numbers])
     if not any(matches):
         return results
-    changed = (await pull_diff(services, commit)).paths
+    if (diff := await pull_diff(services, commit)) is None:
+        return [
+            replace(result, provisional=True) if found else result
+            for result, found in zip(results, matches, strict=True)
+        ]
+    change = Change(None if diff.paths is None else ChangedFiles(diff.paths), pull.closes)
 
-    def weigh(connection: sa.Connection, result: Result, found: Sequence[Match]) -> Result:
-        assert commit.pull
-        _count_hits(connection, services, commit, result.job, found)
-        broken = broken_tests(connection, commit.api.repository.id, commit.sha, commit.pull.number, result, results)
-        return cover(result, found, changed, broken)
+    def weigh(connection: sa.Connection) -> list[Result]:
+        finder, covered = RepeatFinder(connection, repository_id, sha, pull.number, results), []
+        for result, found in zip(results, matches, strict=True):
+            if found:
+                _count_hits(connection, services, commit, result.job, found)
+                repeats = finder.of(result, datetime.now(UTC))
+                result = cover(result, found, change, repeats, keeps_check=bool(commit.config.checked_jobs))
+            covered.append(result)
+        return covered
 
-    pairs = list(zip(results, matches, strict=True))
-    return await services.database.run(lambda c: [weigh(c, each, found) if found else each for each, found in pairs])
+    return await services.database.run(weigh)
 
 
 def _count_hits(
@@ -79,6 +111,6 @@ def _count_hits(
 ) -> None:
     assert commit.pull
     repository_id, hit = commit.api.repository.id, IssueHit(commit.pull.number, job.name, job.url, datetime.now(UTC))
-    for issue in sorted({match.issue.number for match in matches if not job.copied}):
-        if known_issues.add_hit(connection, repository_id, issue, job.id, hit):
-            services.schedule(connection, [Mark(Task(TaskKind.KNOWN_ISSUES, repository_id))])
+    numbers = {match.issue.number for match in matches}
+    if not job.copied and known_issues.add_hits(connection, repository_id, numbers, job.id, hit):
+        services.schedule(connection, [Mark(Task(TaskKind.KNOWN_ISSUES, repository_id))])

@@ -17,7 +17,8 @@ from bot.render.known_issues import HITS_MARKER, ISSUE_MARKER, hits_comment, qui
 from bot.store import known_issues
 from bot.store.known_issues import IssueRecord, ListedIssue
 from bot.store.tasks import Followup, Mark, Task, TaskKind
-from bot.triage.known_issues import LABEL, QUIET, KnownIssue, parse_blocks
+from bot.triage.issue_blocks import parse_blocks
+from bot.triage.known_issues import LABEL, QUIET, KnownIssue
 
 LIST_INTERVAL = timedelta(minutes=10)  # for an App that does not hear of issues, or an event that is lost
 PROMPT_HITS = 10  # are shown at once; after that the comment is edited every EDIT_INTERVAL at most
@@ -29,9 +30,15 @@ async def load_known_issues(services: Services, api: RepositoryAPI) -> list[Know
     repository_id = api.repository.id
     listed = await services.database.run(known_issues.listed_at, repository_id)
     if not listed or datetime.now(UTC) - listed >= LIST_INTERVAL:
-        await services.reads.shared(("known issues", repository_id), lambda: list_known_issues(services, api))
+        listing = services.reads.shared(("known issues", repository_id), lambda: list_known_issues(services, api))
+        await api.optional(listing, None)
+    records = await services.database.run(known_issues.issues_of, repository_id)
+    return await asyncio.to_thread(_valid_issues, records) if records else []
+
+
+def _valid_issues(records: Sequence[IssueRecord]) -> list[KnownIssue]:
     issues = []
-    for record in await services.database.run(known_issues.issues_of, repository_id):
+    for record in records:
         if record.url and record.body:
             with suppress(ConfigError):
                 issues.append(KnownIssue(record.number, record.url, parse_blocks(record.body)))
@@ -128,7 +135,7 @@ async def _keep_comment(services: Services, api: RepositoryAPI, record: IssueRec
     hits = await services.database.run(known_issues.hits_of, *place, now - QUIET)
     refusal = None
     try:
-        parse_blocks(record.body or "")
+        await asyncio.to_thread(parse_blocks, record.body or "")
     except ConfigError as error:
         refusal = str(error) if record.body is not None else None
     is_sound = bool(record.is_current) and not refusal

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 import structlog
 
 from bot.ci.protocol import Commit
+from bot.github.errors import RateLimited
 from bot.github.repository import RepositoryAPI
 from bot.history import recording
 from bot.history.outages import outage_marks
@@ -19,8 +20,8 @@ from bot.reconcile.configs import load_config
 from bot.reconcile.context import pull_diff
 from bot.reconcile.decision import PullDecision, Reconciliation
 from bot.reconcile.diagnoses import adopt_pipelines
-from bot.reconcile.guidance import apply_guidance, load_guidance
-from bot.reconcile.merge_check import write_merge_check
+from bot.reconcile.guidance import guide, load_guidance
+from bot.reconcile.merge_check import withdraw_merge_check, write_merge_check
 from bot.reconcile.requests import Requests
 from bot.reconcile.reruns import load_reruns, send_reruns
 from bot.reconcile.results import read_results
@@ -68,12 +69,25 @@ async def log_dry_run(step: Reconciliation) -> None:
     await step.requests.drop()
 
 
+def optional(publish: Publisher) -> Publisher:
+    """Keep a publisher's trouble with GitHub from stopping those after it."""
+
+    async def attempt(step: Reconciliation) -> None:
+        try:
+            await step.api.optional(publish(step), None)
+        except RateLimited as error:
+            step.deadlines.append(datetime.now(UTC) + timedelta(seconds=error.seconds))
+
+    return attempt
+
+
 PUBLISHERS: Sequence[Publisher] = (
-    run_commands,
-    announce_reruns,
-    send_reruns,
+    withdraw_merge_check,
+    optional(run_commands),
+    optional(announce_reruns),
+    optional(send_reruns),
     note_attributions,
-    answer_requests,
+    optional(answer_requests),
     write_merge_check,
     write_comment,
     clear_label,
@@ -104,18 +118,16 @@ async def reconcile(
     results, guidance = await asyncio.gather(
         read_results(services, commit, record, jobs), load_guidance(services, commit, jobs)
     )
-    reruns = await load_reruns(services, commit, jobs)
-    loaded_guidance = None if results.queue else guidance  # a failure in the queue may need it when the head does not
-    guided = await apply_guidance(services, commit, results.reading.results, loaded_guidance, requests.override)
-    reading = replace(results.reading, results=guided)
-    decision = PullDecision(
-        commit, reading, requests.retests, reruns, loaded.notes, datetime.now(UTC), requests.override
-    )
+    reruns, removed = await load_reruns(services, commit, jobs), await database.run(diagnoses.removed, key)
+    decision = PullDecision(commit, results.reading, requests.retests, reruns, loaded.notes, datetime.now(UTC))
+    step = Reconciliation(services, pull, record, requests, results, replace(decision, removed=removed), is_followed)
+    await guide(step, guidance)
 
-    if any(each.verdict is Verdict.CODE and each.diagnosis and each.diagnosis.location for each in guided):
-        decision = replace(decision, changed_files=(await pull_diff(services, commit)).paths or ())
+    shown = step.decision.reading.results
+    if any(each.verdict is Verdict.CODE and each.diagnosis and each.diagnosis.location for each in shown):
+        diff = await pull_diff(services, commit)
+        step.decision = replace(step.decision, changed_files=(diff and diff.paths) or ())
 
-    step = Reconciliation(services, pull, record, requests, results, decision, is_followed)
     for publish in publishers or (DRY_RUN if services.settings.dry_run else PUBLISHERS):
         await publish(step)
     return await _conclude(step)
@@ -132,10 +144,12 @@ async def _conclude(step: Reconciliation) -> Followup:
     decision = step.decision
     if step.pull.is_open:
         is_unsettled = any(each.job.state in (State.RUNNING, State.FAILED) for each in decision.reading.results)
-        has_check = bool(decision.commit.config.merge_check)  # which any job that starts may have to hold up
+        has_check = bool(decision.commit.config.checked_jobs)  # which any job that starts may have to hold up
         is_tracked = step.record.may_have_comment or step.requests.any_open or is_unsettled or has_check
     else:
         is_tracked = step.is_followed and step.record.may_have_comment and not decision.report.is_final
     if step.record.tracked and not is_tracked:
         await step.update(tracked=False)
-    return Followup.at(*step.deadlines, *decision.deadlines(), step.recheck() if is_tracked else None, cost=step.cost)
+    if is_tracked:
+        step.recheck()
+    return Followup.at(*step.deadlines, *decision.deadlines(), cost=step.cost)

@@ -58,7 +58,7 @@ class Requests:
                 await self.save(replace(request, state=RequestState.LAPSED))
         for request in list(self._all.values()):
             if request.state is RequestState.NEW:
-                request = await self._consider(request)
+                request = await self._api.optional(self._consider(request), request)
                 if is_withdrawn and request.state is RequestState.WAITING:  # the removal was about earlier ones
                     await self._own(None, added=False)
                 await self.save(request)
@@ -70,7 +70,7 @@ class Requests:
     async def answer(self, *, ended_only: bool = False) -> None:
         for request in list(self._all.values()):
             is_open = request.state is RequestState.WAITING and (ended_only or request.verb is not Verb.RETEST)
-            if request.answered or is_open:
+            if request.answered or is_open or request.state is RequestState.NEW:
                 continue
             if request.reply:
                 with best_effort("reply"):
@@ -89,7 +89,7 @@ class Requests:
 
     async def clear_label(self) -> None:
         """Once no retest waits. A label that the bot does not own is a request whose event is still to come."""
-        is_waiting = any(each.state is RequestState.WAITING for each in self.retests)
+        is_waiting = any(each.state in OPEN for each in self.retests)
         if (label := self._owned_label) and not is_waiting:
             if self._has_label or label.lower() in self._pull.labels:
                 await self._own(label, added=False)

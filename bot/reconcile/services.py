@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -22,6 +23,7 @@ from bot.store.database import Database
 from bot.store.tasks import Mark, Schedule
 
 RECENT_BYTES = 32 << 20
+FAILED_READ_SECONDS = 30  # for which an optional read that failed is not tried again
 T = TypeVar("T")
 
 
@@ -58,6 +60,20 @@ class Services:
             value = self.recent[key]
         else:
             value = self.recent[key] = await self.reads.shared(key, read)
+        return value
+
+    async def optional(self, api: RepositoryAPI, key: Hashable, read: Read[T], otherwise: T) -> T | None:
+        """A cached read that a task can do without: `otherwise` if it fails, and None while it is slow."""
+
+        async def attempt() -> None:
+            if await api.optional(self.cached(key, read), None) is None:
+                self.recent["failed", key] = time.time() + FAILED_READ_SECONDS
+
+        is_due = key not in self.recent and self.recent.get(("failed", key), 0) < time.time()
+        if is_due and not await self.reads.results({("optional", key): attempt}):
+            return None
+        api.has_gaps = api.has_gaps or key not in self.recent
+        value: T = self.recent.get(key, otherwise)
         return value
 
     async def mark(self, marks: Sequence[Mark]) -> None:

@@ -87,6 +87,8 @@ def _own(report: Report) -> list[Cause]:
 
 
 def _may_pass_on_rerun(cause: Cause) -> bool:
+    if cause.section is Section.KNOWN and cause.blocks_merge:
+        return not cause.is_unpaid
     return (cause.flaky or cause.section in (Section.INFRASTRUCTURE, Section.CANCELLED)) and not cause.is_unpaid
 
 
@@ -138,7 +140,7 @@ def _command(report: Report, sections: set[Section], wanted: list[Job], refer: R
     if sections == {Section.INFRASTRUCTURE}:
         command, kind = "/retest infra", ""
         covered = [each.job for each in failed if each.verdict is Verdict.INFRASTRUCTURE]
-    elif sections <= {Section.CODE, Section.UNKNOWN}:
+    elif sections <= {Section.CODE, Section.UNKNOWN, Section.KNOWN}:
         command, kind = "/retest flaky", "likely flaky"
         covered = [each.job for each in failed if each.flaky or each.known_issue]
     else:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bot.model import Result
 from bot.render import inert
-from bot.triage.known_issues import FENCE, LABEL, QUIET, IssueHit
+from bot.triage.issue_blocks import FENCE
+from bot.triage.known_issues import LABEL, QUIET, IssueHit
 from bot.triage.words import count
 
 ISSUE_MARKER = "<!-- ci-triage known issue -->"
@@ -26,7 +27,8 @@ def issue_body(result: Result, blocks: Sequence[str], actor: str, pull: int) -> 
             f"{ISSUE_MARKER}\n{inert.code(actor)} marked a failure of {job} in #{pull} as known.",
             *(f"```{FENCE}\n{block}\n```" for block in blocks),
             "While this issue is open, pull requests show that failure apart from their own. Close it after the fix. "
-            "To tell a flaky failure from a change that really breaks it, add `retest: true` to the block.",
+            "Where the merge check is kept, the bot reruns the job to tell the flake from a real bug. "
+            "`retest: true` or `retest: false` in a block decides that everywhere.",
         ]
     )
 

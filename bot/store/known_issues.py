@@ -1,6 +1,6 @@
 """A repository's open known issues, their hits, and the verdicts that its maintainers corrected."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -72,13 +72,23 @@ def update_issue(connection: sa.Connection, repository_id: int, number: int, /, 
     connection.execute(sa.update(known_issues).where(this).values(changes))
 
 
-def add_hit(connection: sa.Connection, repository_id: int, number: int, attempt: str, hit: IssueHit) -> bool:
-    """False if that attempt at a job has been counted."""
-    row = {"repository_id": repository_id, "number": number, "attempt": attempt, **asdict(hit)}
-    statement = insert(connection.dialect.name, issue_hits).values(row).on_conflict_do_nothing()
-    if is_new := connection.execute(statement.returning(issue_hits.c.number)).first() is not None:
-        update_issue(connection, repository_id, number, last_active=hit.seen)
-    return is_new
+def add_hits(connection: sa.Connection, repository_id: int, numbers: Set[int], attempt: str, hit: IssueHit) -> bool:
+    """False if that attempt at a job has been counted for each of these issues."""
+    if not (new := sorted(numbers - hit_by(connection, repository_id, attempt))):
+        return False
+    row = {"repository_id": repository_id, "attempt": attempt, **asdict(hit)}
+    statement = insert(connection.dialect.name, issue_hits).on_conflict_do_nothing()
+    connection.execute(statement, [row | {"number": number} for number in new])
+    is_hit = (known_issues.c.repository_id == repository_id) & known_issues.c.number.in_(new)
+    connection.execute(sa.update(known_issues).where(is_hit).values(last_active=hit.seen))
+    return True
+
+
+def hit_by(connection: sa.Connection, repository_id: int, attempt: str) -> set[int]:
+    """The open issues that an attempt at a job has matched."""
+    hits, is_open = issue_hits.c, sa.select(known_issues.c.number).where(known_issues.c.repository_id == repository_id)
+    query = sa.select(hits.number).where(hits.repository_id == repository_id, hits.number.in_(is_open))
+    return set(connection.scalars(query.where(hits.attempt == attempt)))
 
 
 def hits_of(connection: sa.Connection, repository_id: int, number: int, since: datetime) -> list[IssueHit]:

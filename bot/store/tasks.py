@@ -22,6 +22,7 @@ URGENT_CREDIT_SECONDS = 90  # on top of that. It is bounded, since strangers can
 class TaskKind(StrEnum):
     PULL = "pull"  # reconcile a pull request; the subject is its number
     COMMIT = "commit"  # find out what a commit belongs to; the subject is its id and, after a colon, its branch
+    QUEUE = "queue"  # find a pull request's commit in the merge queue; the subject is its number
     BASE = "base"  # record a base branch's commit; the subject is as for COMMIT
     CONFIG = "config"  # read a repository's config again
     FIRST_CONFIG = "first-config"  # read it before any failure, if the App could keep a merge check

@@ -1,96 +1,31 @@
 """Known issues: the failures that an open issue names, and the jobs that it therefore covers."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
-from pathlib import PurePosixPath
-from typing import Annotated, Self
 
 import re2
-from markdown_it import MarkdownIt
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from bot.classify.scan import custom
-from bot.config import ConfigError, parse_yaml
-from bot.model import CustomRule, Diagnosis, Finding, Job, Name, Result, Sentence, Verdict
+from bot.model import Finding, Name, Result, Sentence, Verdict
 from bot.triage.causes import diagnosis_of
-from bot.triage.corrections import cause_line, may_hide_failures
-from bot.triage.names import ZERO_WIDTH_SPACE, matches_any, matches_glob
-from bot.triage.removals import PLACEHOLDER
+from bot.triage.changes import ChangedFiles
+from bot.triage.corrections import may_hide_failures
+from bot.triage.issue_blocks import Block, failures_of, messages_of
+from bot.triage.names import matches_any
 from bot.triage.words import listed
 
 LABEL = "ci-known-issue"
-FENCE = "ci-triage"
-MAX_BLOCKS = 10
 QUIET = timedelta(days=30)  # without a hit, after which an issue may be fixed
-MAX_QUOTED = 160  # characters of a log's line that `known` turns into a pattern
+FILTER_SIZE = 200  # expressions, so that the longest allowed still fit RE2's memory
 
-ERROR_NAME = re.compile(r"^[\w.]*?([A-Z]\w*(?:Error|Exception))\b", re.ASCII)
-
-# A value as people type it, which YAML would refuse (`*::test_x`, `Error: gone`) or cut short (`worker #3`).
-UNQUOTED = re.compile(r"""^( *(?:test:|pattern:|jobs:|-) +)(?!['"|>#]|\[.*\](?: +#.*)?$)(\S.*?)(?: +# .*)?$""")
-IN_OTHER_QUOTES = re.compile(r"^[`\u201c\u2018](.*)[`\u201d\u2019]$")
-MAX_LINE = 2000
-
-# A glob or a pattern needs some text besides these.
-ANY_TEST = re.compile(r"tests?|specs?|src|lib|unit|should|py|[jt]sx?|go|java|cpp|com|org|[\W_]", re.IGNORECASE)
-ANY_FAILURE = re.compile(
-    r"\\.|\(\?\w+\)|\[[^\]]*\]|(?:assertion|type|value|key|name|index|attribute|import|runtime|syntax|reference)error"
-    r"|cannot find symbol|was not declared|in this scope|undefined reference|is not defined|invalid syntax"
-    r"|timed? ?out|exit(?:ed with)? (?:code|status)|killed|crash(?:ed)?|segmentation fault|panic(?:ked)?"
-    r"|nullpointer|exception|errors?|fail(?:ed|ures?)?|fatal|warning|assert(?:ion)?|expected|tests?|[\W\d_]",
-    re.IGNORECASE,
+NOT_RERUN: Sentence = (
+    "it has not been rerun, so a real bug could be passing for the flake. Retest it, "
+    "or put `retest: false` in the issue",
 )
-
-
-def _narrow_glob(glob: str) -> str:
-    if len(ANY_TEST.sub("", glob)) < (3 if {"*", "?"} & set(glob) else 1):
-        raise ValueError("the glob is too broad: it needs a part of a test's own name")
-    return glob
-
-
-def _narrow_pattern(pattern: str, block: ValidationInfo) -> str:
-    """Beside a `test` it only narrows, and so may be as broad as it likes."""
-    has_test, pattern = bool(block.data.get("test")), pattern.rstrip("\n")
-    verdict, category = (Verdict.CODE, "other") if has_test else (Verdict.INFRASTRUCTURE, "runner")
-    if problems := custom.problems(CustomRule("known issue", pattern, verdict, category, "")):
-        raise ValueError(problems[0])
-    if not has_test and any(len(ANY_FAILURE.sub("", part)) < 4 for part in _alternatives(pattern)):
-        raise ValueError("the pattern is too broad: it needs words that only this failure prints")
-    return pattern
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """Those outside brackets, or within the one pair around the whole pattern."""
-    plain = re.sub(r"\\.|\[[^\]]*\]", " ", pattern)
-    outside = re.sub(r"\([^()]*\)", " ", plain)
-    return (outside if ANY_FAILURE.sub("", outside) else plain).split("|")
-
-
-class Block(BaseModel):
-    """One fenced block of an issue. A failure must match all that it gives."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    test: Annotated[str, Field(max_length=1000), AfterValidator(_narrow_glob)] | None = None
-    pattern: Annotated[str, AfterValidator(_narrow_pattern)] | None = None
-    jobs: Annotated[tuple[str, ...], BeforeValidator(lambda jobs: [jobs] if isinstance(jobs, str) else jobs)] = ()
-    retest: bool = False
-
-    @model_validator(mode="after")
-    def _names_a_failure(self) -> Self:
-        if not (self.test or self.pattern):
-            raise ValueError("the block needs a `test` or a `pattern`")
-        return self
-
-    def matches(self, job: Job, test: str | None, messages: Sequence[str]) -> bool:
-        return (
-            (not self.jobs or matches_any(job, self.jobs))
-            and (not self.test or matches_glob(test or "", self.test))
-            and (not self.pattern or any(_regex(self.pattern).search(_valid(text)) for text in messages))
-        )
+FAILS_ONLY_HERE: Sentence = ("it failed again on a rerun, and no other change is known to fail in that way",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +45,7 @@ class Match:
 
     issue: KnownIssue
     finding: Finding | None  # None for a job that stopped without a failed test or diagnostic
-    retest: bool
+    retest: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,129 +58,146 @@ class IssueHit:
     seen: datetime
 
 
-@lru_cache(maxsize=1000)
-def parse_blocks(body: str) -> tuple[Block, ...]:
-    """The blocks in an issue's body. Raises ConfigError, with the reason, if there is none or one is refused."""
-    tokens = MarkdownIt("commonmark").parse(body)
-    texts = [token.content for token in tokens if token.type == "fence" and FENCE in token.info.lower().split()]
-    if not 0 < len(texts) <= MAX_BLOCKS:
-        raise ConfigError(f"the issue needs from 1 to {MAX_BLOCKS} fenced blocks that are marked {FENCE}")
-    return tuple(parse_yaml(Block, "\n".join(map(_as_yaml, text.split("\n")))) for text in texts)
+@dataclass(frozen=True, slots=True)
+class Repeats:
+    """What the history says of one job's failures. Each set holds their signatures."""
+
+    on_rerun: Set[str] = frozenset()  # an earlier attempt on this commit had them too
+    elsewhere: Set[str] = frozenset()  # a trusted pull request or a base branch has had them lately
+    broken_here: Set[str] = frozenset()  # they fail every time here, while the job mostly passes elsewhere
 
 
-def _as_yaml(typed: str) -> str:
-    line = typed.replace("\u00a0", " ").replace(ZERO_WIDTH_SPACE, "").expandtabs().rstrip()
-    found = UNQUOTED.match(line) if len(line) <= MAX_LINE else None
-    return found[1] + _quoted(IN_OTHER_QUOTES.sub(r"\1", found[2])) if found else line
+@dataclass(frozen=True)
+class Change:
+    """What a pull request's author did and said."""
+
+    files: ChangedFiles | None  # None if they could not be listed
+    closes: Set[int] = frozenset()
 
 
-def blocks_for(diagnosis: Diagnosis, findings: Sequence[Finding] = ()) -> list[str]:
-    """The text of blocks that name these of its findings, or else all of it. Empty if the log names no cause."""
-    blocks = []
-    for finding in findings or _failures(diagnosis):
-        test, messages = finding and finding.test, _messages(diagnosis, finding)
-        if not (named_by := test or next(iter(messages), "")) or named_by.startswith(PLACEHOLDER):
-            continue  # a placeholder would match any other text that was removed
-        if finding and finding.test:
-            # With the kind of error, so that a change which breaks the test in another way is not covered.
-            errors = [f"pattern: {_quoted(name)}" for name in ERROR_NAME.findall(finding.message or "")[:1]]
-            blocks.append("\n".join([f"test: {_quoted(finding.test.replace('*', '?'))}", *errors]))
-        else:
-            blocks.append(f"pattern: {_quoted(_as_pattern(named_by))}")
-    return list(dict.fromkeys(blocks))
+def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> list[list[Match]]:
+    """Return each result's matches. The time hardly grows with the number of issues."""
+    index = _index_of(tuple(issues))
+    return [list(index.matches(result)) if issues else [] for result in results]
 
 
-def find_matches(result: Result, issues: Sequence[KnownIssue]) -> list[Match]:
-    if not (issues and result.diagnosis) or result.consequence or result.verdict is Verdict.CANCELLED:
+def recalled_matches(result: Result, hit_issues: Sequence[KnownIssue]) -> list[Match]:
+    """For a job whose text is gone. A hit says nothing of which failure matched, so there must be only one."""
+    failures = failures_of(diagnosis_of(result))
+    if len(failures) > 1 or not hit_issues:
         return []
-    matches = []
-    for finding in _failures(result.diagnosis):
-        test, messages = finding.test if finding else None, _messages(result.diagnosis, finding)
-        blocks = ((issue, block) for issue in issues for block in issue.blocks)
-        found = (
-            Match(issue, finding, block.retest) for issue, block in blocks if block.matches(result.job, test, messages)
-        )
-        if match := next(found, None):
-            matches.append(match)
-    return matches
+    return [Match(hit_issues[0], failures[0], hit_issues[0].blocks[0].retest)]
 
 
-def cover(
-    result: Result, matches: Sequence[Match], changed_files: Sequence[str] | None, broken: Set[Finding] = frozenset()
-) -> Result:
-    """Marks a job in which every failure is known, or else the base's.
-
-    `changed_files` is None if unknown. `broken` holds the tests that keep failing here but mostly pass elsewhere.
-    """
+def cover(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats, *, keeps_check: bool) -> Result:
+    """Mark a job in which every failure is known, or else the base's."""
     if not (matches and result.diagnosis):
         return result
     issues = list(dict.fromkeys(match.issue.name for match in matches))
-    if doubt := next(_doubts(result, matches, changed_files, broken), None):
+    if doubt := next(_doubts(result, matches, change, repeats), None):
         note = ("This matches the known issue ", *listed(issues), f", but is not excused: {doubt}.")
         return replace(result, notes=(*result.notes, note))
     others: tuple[Sentence, ...] = (("Some of these failures are ", *listed(issues[1:]), "."),) if issues[1:] else ()
-    retest = all(match.retest for match in matches)
-    return replace(result, known_issue=issues[0], retest_known=retest, notes=others + result.notes)
+    retested = [match for match in matches if (keeps_check if match.retest is None else match.retest)]
+    return replace(
+        result,
+        known_issue=issues[0],
+        retest_known=bool(retested),
+        retest_doubt=_retest_doubt(retested, repeats),
+        notes=others + result.notes,
+    )
 
 
-def _doubts(
-    result: Result, matches: Sequence[Match], changed_files: Sequence[str] | None, broken: Set[Finding]
-) -> Iterator[str]:
+def _doubts(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats) -> Iterator[str]:
     diagnosis = diagnosis_of(result)
-    failures = set(_failures(diagnosis))
+    failures = set(failures_of(diagnosis))
     if failures - result.inherited - {match.finding for match in matches}:
         yield f"the issue covers only {len(matches):,} of the {len(failures):,} failures"
     if may_hide_failures(diagnosis):
         yield "the log may not list all that failed"
+    if any(match.issue.number in change.closes for match in matches):
+        yield "this pull request says that it fixes that issue"
     findings = [match.finding for match in matches if match.finding and (match.finding.test or match.finding.path)]
-    if findings and changed_files is None:
+    if findings and change.files is None:
         yield "the files that this change touches could not be listed"
-    if any(_is_in(finding, diagnosis, file) for finding in findings for file in changed_files or ()):
-        yield "this change touches the file that failed"
-    if broken - result.inherited:
+    if change.files and any(map(change.files.may_touch, findings)):
+        yield "this change may touch the file that failed"
+    if repeats.broken_here - {finding.signature for finding in result.inherited}:
         yield "the test fails every time here, while it mostly passes elsewhere"
 
 
-def _is_in(finding: Finding, diagnosis: Diagnosis, file: str) -> bool:
-    """Errs towards yes. A runner may print paths from another folder, or only a class that is named like its file."""
-    stem = PurePosixPath(file).name.partition(".")[0]
-    if not finding.path and stem in re.findall(r"[\w-]+", finding.test or ""):
-        return True
-    path = finding.path or (diagnosis.location.path if diagnosis.location else "")
-    path = "/" + re.sub(r"^(\.{0,2}/)+", "", path.replace("\\", "/"))
-    return path.endswith(f"/{file}") or f"/{file}".endswith(path)
+def _retest_doubt(retested: Sequence[Match], repeats: Repeats) -> Sentence | None:
+    signatures = {match.finding.signature for match in retested if match.finding}
+    if not signatures <= repeats.on_rerun:
+        return NOT_RERUN
+    return None if signatures <= repeats.elsewhere else FAILS_ONLY_HERE
 
 
-def _failures(diagnosis: Diagnosis) -> Sequence[Finding | None]:
-    return diagnosis.findings or [None]
+class _Expressions:
+    """Many RE2 expressions, of which a text is tried only against those whose words it holds."""
+
+    def __init__(self, expressions: Iterable[str]) -> None:
+        distinct = list(dict.fromkeys(expressions))
+        self._filters = []
+        for start in range(0, len(distinct), FILTER_SIZE):
+            group, word_filter = distinct[start : start + FILTER_SIZE], re2.Filter()
+            for expression in group:
+                word_filter.Add(expression)
+            word_filter.Compile()
+            self._filters.append((group, word_filter))
+
+    def matching(self, text: str) -> list[str]:
+        encoded = text.encode(errors="replace")
+        return [group[index] for group, word_filter in self._filters for index in word_filter.Match(encoded) or ()]
 
 
-def _messages(diagnosis: Diagnosis, finding: Finding | None) -> list[str]:
-    """What one failure said. The rest of the log is no part of it, so text that merely occurs there covers nothing."""
-    line = cause_line(diagnosis) if len(diagnosis.findings) <= 1 else None
-    message = finding.message if finding else None
-    placed = f"{finding.path}: {message}" if finding and finding.path and message else None
-    return [text for text in (placed, message, line) if text]
+class _BlockIndex:
+    def __init__(self, issues: Sequence[KnownIssue]) -> None:
+        self._blocks = [(issue, block) for issue in issues for block in issue.blocks]
+        self._by_test, self._by_pattern = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        for position, (_, block) in enumerate(self._blocks):
+            if block.test:
+                self._by_test[_glob_expression(block.test)].append(position)
+            elif block.pattern:
+                self._by_pattern[block.pattern].append(position)
+        self._tests, self._patterns = _Expressions(self._by_test), _Expressions(self._by_pattern)
+
+    def matches(self, result: Result) -> Iterator[Match]:
+        if not result.diagnosis or result.consequence or result.verdict is Verdict.CANCELLED:
+            return
+        applies = lru_cache(None)(lambda globs: not globs or matches_any(result.job, globs))
+        for finding in failures_of(result.diagnosis):
+            messages = messages_of(result.diagnosis, finding)
+            for position in self._candidates(finding.test if finding else None, messages):
+                issue, block = self._blocks[position]
+                if applies(block.jobs) and _says(block.pattern, messages):
+                    yield Match(issue, finding, block.retest)
+                    break
+
+    def _candidates(self, test: str | None, messages: Sequence[str]) -> list[int]:
+        """The positions of the blocks that name the test, or that name no test and match a message."""
+        positions = {position for glob in self._tests.matching(test or "") for position in self._by_test[glob]}
+        for message in messages:
+            for pattern in self._patterns.matching(message):
+                positions.update(self._by_pattern[pattern])
+        return sorted(positions)
 
 
-def _as_pattern(message: str) -> str:
-    """Its numbers, ids and masked secrets may differ next time."""
-    line = message.strip().partition("\n")[0][:MAX_QUOTED].rstrip("\u2026")
-    literals = re.split(r"\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b|\d+|\*{3}", line)
-    return r"\S+".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text) for text in literals)
+@lru_cache(maxsize=64)
+def _index_of(issues: tuple[KnownIssue, ...]) -> _BlockIndex:
+    return _BlockIndex(issues)
 
 
-def _quoted(text: str) -> str:
-    """As a YAML string on one line, so that it can't end the fence."""
-    if text.isprintable():
-        return "'" + text.replace("'", "''") + "'"
-    return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+def _says(pattern: str | None, messages: Sequence[str]) -> bool:
+    return not pattern or any(_compiled(pattern).search(text.encode(errors="replace")) for text in messages)
 
 
-def _valid(text: str) -> str:
-    return text.encode(errors="replace").decode()
+@lru_cache(maxsize=5000)
+def _compiled(pattern: str) -> "re2._Regexp":
+    return re2.compile(pattern.encode())
 
 
-@lru_cache(maxsize=1000)
-def _regex(pattern: str) -> "re2._Regexp":
-    return re2.compile(pattern)
+def _glob_expression(glob: str) -> str:
+    wildcards = {"*": ".*", "?": "."}
+    parts = re.split(r"([*?])", glob.encode(errors="replace").decode())
+    return "(?s)^" + "".join(wildcards.get(part) or re2.escape(part) for part in parts) + "$"

@@ -45,3 +45,7 @@ def matches_glob(text: str, glob: str) -> bool:
 
 def matches_any(job: Job, globs: Iterable[str]) -> bool:
     return any(matches_glob(spelling, normalized(glob)) for glob in globs for spelling in spellings(job))
+
+
+def has_wildcard(glob: str) -> bool:
+    return "*" in glob or "?" in glob

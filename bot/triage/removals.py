@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from hashlib import blake2b
-from itertools import dropwhile, pairwise
+from itertools import chain, dropwhile, pairwise
 from typing import TypeVar
 
-from bot.model import Diagnosis, Finding, Line, Location
+from bot.model import Diagnosis, Finding, Line, Location, Name, Result
 
 PLACEHOLDER = "[removed]"
 WORD = re.compile(r"""[^\s"'`=:,;()<>\[\]{}@/\\…\xd7]+""")
@@ -21,7 +21,13 @@ MAX_DIGESTS = 5000  # from one edit
 # These are hidden in the whole repository. Any other word could be an everyday one there, so it is hidden
 # only after the word that it followed.
 MAY_BE_SECRET = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!#$%^&*+?~]).{7,}|.{32,}")  # if it was picked out of its line
-LOOKS_SECRET = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!#$%^&?]\w)(?!.*(?:32|64|256))[^._-]{8,}|[0-9a-f-]{32,}")
+# Where nobody pointed at it, it must be unlike any name in a program, such as `TestS3Upload` or `Gear$1#turn`.
+LOOKS_SECRET = re.compile(
+    r"""(?=.*[A-Za-z])(?=.*\d)(?=.*[!^&?~]\w)[^._-]{8,}       # a password's mix of characters
+      | (?!.*(?:[A-Z][a-z]{3}|[a-z]{5}))(?:[A-Za-z]*\d+[A-Za-z]+){3,}\d*  # letters and digits that spell no word
+      | [0-9a-f-]{32,}""",
+    re.VERBOSE,
+)
 Text = TypeVar("Text", str, str | None)
 
 
@@ -99,6 +105,22 @@ def clean_diagnosis(diagnosis: Diagnosis, digests: Set[str]) -> Diagnosis:
         running=without_removed(diagnosis.running, digests),
         opinion=without_removed(diagnosis.opinion, digests),
     )
+
+
+def clean_result(result: Result, digests: Set[str]) -> Result:
+    if not (digests and result.diagnosis):
+        return result
+
+    tests: dict[str | Name, Name] = {
+        Name(test): Name(without_removed(test, digests)) for test in result.diagnosis.tests
+    }
+    notes = tuple(tuple(tests.get(part, part) for part in note) for note in result.notes)
+    return replace(result, diagnosis=clean_diagnosis(result.diagnosis, digests), notes=notes)
+
+
+def has_removed_text(diagnosis: Diagnosis) -> bool:
+    in_findings = (text for finding in diagnosis.findings for text in (finding.test, finding.message))
+    return any(PLACEHOLDER in (text or "") for text in chain((row.text for row in diagnosis.excerpt), in_findings))
 
 
 def unless_removed(name: str | None, digests: Set[str]) -> str | None:

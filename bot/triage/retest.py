@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from bot.config import Config
-from bot.model import BILLING_RULE, CONFIDENT, Job, RerunScope, Result, State, Verdict
+from bot.model import BILLING_RULE, CONFIDENT, DEPLOYMENT_EVENTS, Job, RerunScope, Result, State, Verdict
 from bot.triage.commands import FLAKY, INFRA, KINDS
 from bot.triage.names import jobs_named, split_names
 from bot.triage.requests import Request, RequestState
@@ -45,6 +45,7 @@ class Restraint(Enum):
     UNSURE = auto()
     DRAFT = auto()
     EARLIER = auto()
+    DEPLOYMENT = auto()
 
 
 @dataclass(frozen=True)
@@ -266,6 +267,8 @@ def _restraint(result: Result, made: Sequence[Rerun], situation: Situation, conf
     rounds = {each.created for each in sent if each.job_key in names or each.run == whole_run}
     if situation.is_draft:
         return Restraint.DRAFT
+    if job.event in DEPLOYMENT_EVENTS:  # or an author could repeat a deployment, by printing a fault
+        return Restraint.DEPLOYMENT
     # Otherwise anyone could restart a branch's deployment, by opening a pull request with its commit.
     if not job.started_by_pull and job.finished and situation.arrived and job.finished < situation.arrived:
         return Restraint.EARLIER

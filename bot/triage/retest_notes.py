@@ -22,6 +22,7 @@ RESTRAINTS = {
     Restraint.UNSURE: "will not be rerun automatically: the verdict is not certain enough.",
     Restraint.DRAFT: "will not be rerun automatically while this pull request is a draft.",
     Restraint.EARLIER: "will not be rerun automatically: it failed before this pull request had the commit.",
+    Restraint.DEPLOYMENT: "will not be rerun automatically: it is part of a deployment.",
 }
 
 

@@ -71,7 +71,11 @@ class _Router:
             matters = failed or (event.state is not State.RUNNING and self._keeps_merge_check)
             numbers = [record.number for record in heads.get(event.sha, ()) if matters or record.tracked]
             queued = [place.queued for place in own if place.queued and (matters or self._changes_queue(event, place))]
-            yield from (Mark(Task.pull(repository.id, number), delay, delivery) for number in numbers + queued)
+            # A failure may have to take back a green check.
+            priority = Priority.URGENT if failed and self._keeps_merge_check else Priority.NORMAL
+            yield from (
+                Mark(Task.pull(repository.id, number), delay, delivery, priority) for number in numbers + queued
+            )
             for place in own:
                 if not place.queued and self._changes_base(event, place):
                     wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)

@@ -94,7 +94,10 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
         if event.action in ARRIVALS and not is_followed:
             places = branches.with_shas(connection, key[0], [event.pull.sha]).get(event.pull.sha, ())
             is_followed = any(place.failed for place in places)
-        if is_followed and (event.action != "edited" or event.pull.base != record.base or event.pull.sha != record.sha):
+        if event.action == "enqueued" and keeps_merge_check(connection, key[0]):
+            yield Mark(Task(TaskKind.QUEUE, key[0], str(key[1])), settings.settle_seconds, delivery)
+        has_moved = event.pull.base != record.base or event.pull.sha != record.sha
+        if is_followed and (event.action != "edited" or has_moved or event.changes_closed_issues):
             priority = Priority.URGENT if event.action in ARRIVALS else Priority.NORMAL
             yield Mark(task, settings.settle_seconds, delivery, priority)
 

@@ -3,17 +3,13 @@ import pytest
 from bot.github.repository import RepositoryAPI
 from bot.reconcile.once import preview, with_token
 from bot.settings.app import Settings
+from tests.support.checks import FLAKY, LABEL, block
 from tests.support.logs import DISK_FULL, SILENT, failed_tests
 from tests.support.runs import failing_pull
 from tests.support.waiting import body, counts
 
-LABEL = "ci-known-issue"
-FLAKY, BUG = "tests/test_race.py::test_race", "tests/test_turn.py::test_turn"
+BUG = "tests/test_turn.py::test_turn"
 WEDGED = "error: shaft 7 is out of tolerance\n##[error]Process completed with exit code 1.\n"
-
-
-def block(text):
-    return f"It is flaky.\r\n```ci-triage\r\n{text}\r\n```"
 
 
 async def test_an_issue_covers_what_it_names_until_it_is_closed(bot, repo, later):
@@ -28,7 +24,7 @@ async def test_an_issue_covers_what_it_names_until_it_is_closed(bot, repo, later
     assert [counts(pull) for pull in (flaky, buggy, touching)] == ["1 known issue", "1 code failure", "1 code failure"]
     assert f"/issues/{issue.number})" in body(flaky)
     assert "only 1 of the 2 failures" in body(buggy)
-    assert "touches the file" in body(touching)
+    assert "may touch the file" in body(touching)
     assert "3 hits in 3 pull requests" in body(issue)
 
     await later(bot, days=31)

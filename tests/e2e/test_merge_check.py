@@ -1,24 +1,14 @@
 import pytest
 
-from tests.e2e.test_known_issues import FLAKY, LABEL, block
+from tests.support.checks import FLAKY, check, conclusions, known_issue, start_with_check, trusted_flake
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, actions_log, failed_tests
 from tests.support.runs import CONFIG, failing_pull
 from tests.support.waiting import body, counts
 
 
 @pytest.fixture
-async def bot(start_bot, github, repo):
-    github.permissions["checks"] = "write"
-    repo.files[CONFIG] = "merge_check: [unit]\nignore_jobs: [exp*]\n"
-    return await start_bot()
-
-
-def check(commit):
-    return [each for each in commit.checks if each.name == "ci-triage"][-1]
-
-
-def conclusions(*pulls):
-    return [check(pull.head).conclusion for pull in pulls]
+async def bot(start_bot, repo):
+    return await start_with_check(start_bot, repo, "merge_check: [unit]\nignore_jobs: [exp*]\n")
 
 
 async def test_it_passes_only_what_was_tested(bot, repo):
@@ -30,8 +20,8 @@ async def test_it_passes_only_what_was_tested(bot, repo):
     assert conclusions(green, untested, flaky, buggy, faulty) == ["success", None, "failure", "failure", "failure"]
     assert green.comments == []
 
-    issue = repo.open_issue("maintainer", "Flaky", block(f"test: {FLAKY}"), [LABEL])
-    repo.open_issue("maintainer", "Full", block("pattern: No space left on device"), [LABEL])
+    issue = trusted_flake(repo)
+    known_issue(repo, "pattern: No space left on device\nretest: false")
     buggy.comment("maintainer", "/ci-triage verdict unit infrastructure")
     await bot.settled()
     assert conclusions(flaky, buggy, faulty) == ["success", "failure", "failure"]
@@ -42,7 +32,7 @@ async def test_it_passes_only_what_was_tested(bot, repo):
 
 async def test_the_bases_failure_passes_it_alone_and_beside_a_known_issue(bot, repo, later):
     repo.push("main").start_run("CI", ["unit"]).fail("unit", failed_tests("test_base"))
-    repo.open_issue("maintainer", "Flaky", block(f"test: {FLAKY}"), [LABEL])
+    trusted_flake(repo)
     await bot.settled()
     pulls = [
         failing_pull(repo, failed_tests("test_base", *more)) for more in ([], ["test_race"], ["test_race", "test_turn"])
@@ -56,7 +46,7 @@ async def test_the_bases_failure_passes_it_alone_and_beside_a_known_issue(bot, r
 
 
 async def test_a_known_failure_does_not_hide_what_else_went_wrong_in_its_step(bot, repo):
-    repo.open_issue("maintainer", "Flaky", block(f"test: {FLAKY}"), [LABEL])
+    trusted_flake(repo)
     failed, tally = f"FAILED {FLAKY} - assert 1 == 2", "=== 1 failed, 4 passed in 3.21s ==="
     logs = [
         [failed, tally],
@@ -65,7 +55,7 @@ async def test_a_known_failure_does_not_hide_what_else_went_wrong_in_its_step(bo
         [failed, tally, "./run.sh: line 4: 2231 Segmentation fault ./native_tests"],
         [f"{FLAKY} FAILED [ 10%]", "tests/test_b.py::test_b Fatal Python error: Segmentation fault"],
     ]
-    pulls = [failing_pull(repo, actions_log(*lines)) for lines in logs]
+    pulls = [failing_pull(repo, actions_log(*lines, script="pytest")) for lines in logs]
     await bot.settled()
     assert conclusions(*pulls) == ["success"] + ["failure"] * 4
 
@@ -85,7 +75,7 @@ async def test_a_pass_is_taken_back_while_a_job_runs_again_or_may_yet_start(bot,
 
 async def test_a_known_test_that_fails_every_time_here_and_seldom_elsewhere_is_not_excused(bot, repo):
     repo.files[CONFIG] = "merge_check: [unit*]"
-    repo.open_issue("maintainer", "Flaky", block(f"test: {FLAKY}"), [LABEL])
+    trusted_flake(repo)
     jobs, log = ["unit (linux)", "unit (mac)"], failed_tests("test_race")
     for _ in range(10):
         repo.push("main").start_run("CI", jobs).succeed_rest()
@@ -173,7 +163,7 @@ async def test_a_lost_reply_leaves_one_check(bot, repo, github, later):
 
 
 async def test_a_merge_queues_commit_gets_a_check_of_its_own(bot, repo):
-    repo.open_issue("maintainer", "Flaky", block(f"test: {FLAKY}"), [LABEL])
+    known_issue(repo)  # whose retest a queue's commit can't get
     pulls = [failing_pull(repo, COMPILE_ERROR) for _ in range(3)]
     for pull in pulls:
         pull.comment("maintainer", "/ci-triage override only for the head")

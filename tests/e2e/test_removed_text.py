@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 
 from bot.store.tables import metadata
+from tests.support.checks import conclusions, known_issue, start_with_check
 from tests.support.logs import DISK_FULL, actions_log, compile_error
 from tests.support.runs import failing_pull
 from tests.support.waiting import body, counts
@@ -68,3 +70,40 @@ async def test_a_stranger_can_not_hide_text_by_editing_a_copy_of_the_comment(bot
     pull.start_run("More", ["mac"]).fail("mac", DISK_FULL)
     await bot.settled()
     assert PASSWORD in body(pull)
+
+
+def upload_failure(word):
+    lines = ["--- FAIL: TestS3Upload (0.01s)", f"    s3_test.go:9: the bucket {word} is not ready yet", "FAIL"]
+    return actions_log(*lines, script="go test ./...")
+
+
+@pytest.mark.parametrize("is_log_deleted", [False, True])
+async def test_a_deleted_comment_changes_no_match_and_no_check(start_bot, repo, later, is_log_deleted):
+    bot = await start_with_check(start_bot, repo, "merge_check: [unit]")
+    known_issue(repo, "test: TestS3Upload\npattern: is not ready\nretest: false")
+    pull = failing_pull(repo, upload_failure("swordfish"))
+    await bot.settled()
+    if is_log_deleted:
+        pull.head.runs[0].jobs["unit"].log = None
+    pull.delete_comment(pull.bot_comments[0])
+    await later(bot, hours=2)
+    assert "swordfish" not in await bot.services.database.run(everything)
+    pull.start_run("More", ["mac"]).fail("mac", DISK_FULL)
+    other = failing_pull(repo, upload_failure("main"))
+    await bot.settled()
+    assert (conclusions(pull, other), counts(pull)) == (["success"] * 2, "1 known issue, 1 infrastructure fault")
+    assert "TestS3Upload" in body(other)
+    assert "swordfish" not in body(pull) + await bot.services.database.run(everything)
+
+
+async def test_a_later_issue_matches_removed_text_but_the_bot_quotes_it_in_none(bot, repo):
+    pull = failing_pull(repo, upload_failure(PASSWORD))
+    await bot.settled()
+    pull.bot_comments[0].edit(body(pull).replace(PASSWORD, "***").replace("TestS3Upload", "***"), "maintainer")
+    asked = pull.comment("maintainer", "/ci-triage known unit")
+    await bot.settled()
+    assert (asked.reactions, repo.issues) == (["confused"], {})
+    known_issue(repo, "test: TestS3*")
+    await bot.settled()
+    text = pull.bot_comments[0].body
+    assert ("1 known issue" in text, PASSWORD in text, "TestS3Upload" in text) == (True, False, False)

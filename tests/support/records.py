@@ -29,4 +29,5 @@ def failed_tests(messages):
     """A diagnosis from the message of each failed test."""
     findings = tuple(Finding(name, name, name.partition("::")[0], text, text) for name, text in messages.items())
     excerpt = tuple(Line(number, f"FAILED {each.test} - {each.message}") for number, each in enumerate(findings, 1))
-    return Diagnosis(Verdict.CODE, "test", "Test failure", line=1, excerpt=excerpt, signature="t", findings=findings)
+    details = {"line": 1, "excerpt": excerpt, "signature": "t", "findings": findings, "why_unfinished": None}
+    return Diagnosis(Verdict.CODE, "test", "Test failure", **details)

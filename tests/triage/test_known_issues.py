@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 
 from bot.config import ConfigError
 from bot.model import Diagnosis, Finding, Line, Verdict
+from bot.triage.changes import ChangedFiles
 from bot.triage.corrections import Correction, apply_corrections, cause_of
-from bot.triage.known_issues import KnownIssue, blocks_for, cover, find_matches, parse_blocks
+from bot.triage.issue_blocks import Block, blocks_for, parse_blocks
+from bot.triage.known_issues import Change, KnownIssue, Repeats, cover, find_matches
+from bot.triage.names import matches_glob
 from tests.support.records import failed_tests, result
 
 FLAKY = "tests/test_pool.py::test_race[2]"
@@ -22,9 +25,10 @@ def stopped(*lines, verdict=Verdict.UNKNOWN, signature=None):
     return Diagnosis(verdict, "other", "Failed", line=1, excerpt=excerpt, signature=signature, complete=False)
 
 
-def covered(diagnosis, block, changed=("src/gear.py",)):
-    failed = replace(result("unit (3.12)", "code"), diagnosis=diagnosis)
-    return cover(failed, find_matches(failed, [issue(block)]), changed)
+def covered(diagnosis, block, changed=("src/gear.py",), **details):
+    failed = replace(result("unit (3.12)", "code"), diagnosis=diagnosis, **details)
+    (matches,) = find_matches([failed], [issue(block)])
+    return cover(failed, matches, Change(changed and ChangedFiles(changed)), Repeats(), keeps_check=False)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +61,7 @@ def test_a_job_is_covered_only_if_all_that_failed_is_known_and_untouched(block):
             "1 of the 2",
         ),
         (covered(replace(flaky, complete=False), block), "may not list all"),
-        (covered(flaky, block, ["backend/tests/test_pool.py"]), "touches the file"),
+        (covered(flaky, block, ["backend/tests/test_pool.py"]), "may touch the file"),
         (covered(flaky, block, None), "could not be listed"),
     ]:
         assert doubted.known_issue is None
@@ -67,14 +71,31 @@ def test_a_job_is_covered_only_if_all_that_failed_is_known_and_untouched(block):
 
 def test_the_rest_of_a_jobs_failures_may_be_the_bases():
     diagnosis = failed_tests({FLAKY: "gone", "tests/test_gear.py::test_turn": "1 != 2"})
-    failed = replace(result("unit", "code"), diagnosis=diagnosis, inherited=frozenset(diagnosis.findings[1:]))
-    assert cover(failed, find_matches(failed, [issue(f"test: {FLAKY}")]), []).known_issue
+    assert covered(diagnosis, f"test: {FLAKY}", inherited=frozenset(diagnosis.findings[1:])).known_issue
 
 
 def test_a_test_without_a_path_is_found_by_its_class():
     diagnosis = replace(failed_tests({}), findings=(Finding("f", "com.acme.PoolTest.race"),))
     assert covered(diagnosis, "test: '*PoolTest.race'", ["src/main/Pool.java"]).known_issue
     assert not covered(diagnosis, "test: '*PoolTest.race'", ["src/test/PoolTest.java"]).known_issue
+
+
+def test_a_test_that_names_no_file_may_be_in_any_test_file():
+    diagnosis = replace(failed_tests({}), findings=(Finding("f", "gear_turns"),))
+    assert covered(diagnosis, "test: gear_turns", ["src/gear.cpp", "docs/latest.md"]).known_issue
+    for path in ("tests/gear_turns_test.cpp", "tests/all.cpp", "checks/gear_turns.cpp"):
+        assert not covered(diagnosis, "test: gear_turns", [path]).known_issue
+
+
+@given(
+    st.lists(st.text("ab.*?[\u00e9\\", min_size=1, max_size=5), max_size=6),
+    st.text("ab.[\u00e9\\", min_size=1, max_size=5),
+)
+def test_among_many_issues_the_first_whose_glob_fits_is_found(globs, name):
+    issues = [KnownIssue(number, "", (Block.model_construct(test=glob),)) for number, glob in enumerate(globs)]
+    failed = replace(result("unit", "code"), diagnosis=failed_tests({name: "gone"}))
+    fitting = [number for number, glob in enumerate(globs) if matches_glob(name, glob)]
+    assert [match.issue.number for match in find_matches([failed], issues)[0]] == fitting[:1]
 
 
 def test_a_pattern_that_merely_occurs_in_the_log_covers_nothing():
@@ -118,14 +139,33 @@ def test_a_broad_or_invalid_block_is_refused_with_the_reason(block, reason):
 def test_a_block_made_from_a_failure_covers_it(text, is_test):
     diagnosis = failed_tests({f"a.py::race {text}": ""}) if is_test else stopped(f"rig lost 41 {text}", signature="s")
     (block,) = blocks_for(diagnosis)
-    assert "\n" not in block
+    assert block.count("\n") == is_test
     assert covered(diagnosis, block).known_issue
 
 
-def test_a_block_made_from_a_failed_test_does_not_cover_another_kind_of_error():
-    (block,) = blocks_for(failed_tests({FLAKY: "AssertionError: 3 workers left"}))
-    assert covered(failed_tests({FLAKY: "AssertionError: a worker left"}), block).known_issue
-    assert not covered(failed_tests({FLAKY: "NameError: pool"}), block).known_issue
+@pytest.mark.parametrize(
+    ("flake", "again", "bug"),
+    [
+        ("TimeoutError: 3 workers left", "TimeoutError: a worker left", "NameError: pool"),
+        ("AssertionError: 3 workers left", "AssertionError: 12 workers left", "AssertionError: no pool"),
+        ("AssertionError: assert 'busy' == 'idle'", "assert 'stuck' == 'idle'", "assert None is not None"),
+        ("expect(received).toEqual(expected)", "expect(received).toEqual(expected)", "TypeError: x is undefined"),
+        ("got 3, want 4", "got 1, want 4", "panic: runtime error"),
+        ("", "", "TypeError: x is undefined"),
+    ],
+)
+def test_a_block_made_from_a_failed_test_does_not_cover_another_error(flake, again, bug):
+    (block,) = blocks_for(failed_tests({FLAKY: flake}))
+    assert covered(failed_tests({FLAKY: again}), block).known_issue
+    assert not covered(failed_tests({FLAKY: bug}), block).known_issue
+
+
+def test_an_invalid_body_is_parsed_once(monkeypatch):
+    with pytest.raises(ConfigError, match="too broad"):
+        issue("test: 'spec/*'")
+    monkeypatch.delattr("bot.triage.issue_blocks.parse_yaml")
+    with pytest.raises(ConfigError, match="too broad"):
+        issue("test: 'spec/*'")
 
 
 def test_a_block_made_from_a_compile_error_names_its_file():

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from bot.model import Diagnosis, Finding, Line, Location, Verdict
 from bot.render import inert
-from bot.triage.known_issues import blocks_for
 from bot.triage.removals import clean_comment, clean_diagnosis, find_removal, without_removed
 
 LINE = "2026-01-02 db: login with swordfish refused for user admin on port 5432"
@@ -45,6 +44,15 @@ def test_an_edit_that_only_adds_or_rewords_the_bots_own_text_hides_nothing():
 def test_only_what_looks_like_a_secret_is_hidden_in_other_pull_requests():
     removal = find_removal(comment("test_v2_api failed on x86_64 with key Tr0ub4dor&3"), "")
     assert without_removed("test_v2_api x86_64 Tr0ub4dor&3", removal.in_repository) == "test_v2_api x86_64 [removed]"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["TestS3Upload", "Base64Encoder", "E2ESuite", "Gear$1#turn", "S3Test#upload", "TestS3V2Http2Upload", "i18nLoader"],
+)
+def test_a_deleted_comment_hides_no_ordinary_name_in_other_pull_requests(name):
+    assert not find_removal(comment(name, f"no {name} here"), "").in_repository
+    assert find_removal(comment(name, "key q8Xk2Lr9Zt4"), "").in_repository
 
 
 def test_a_plain_word_that_is_edited_out_is_hidden_in_other_pull_requests_where_it_stands_alike():
@@ -99,8 +107,6 @@ def test_removed_names_make_no_two_tests_files_or_machines_equal():
     cleaned = clean_diagnosis(diagnosis, hidden(comment("test_a", "test_b", "test_a.py", "node-1"), ""))
     assert (len(cleaned.tests), cleaned.host, cleaned.findings[0].origin) == (2, None, None)
     assert "test_a" not in cleaned.tests
-    assert blocks_for(diagnosis)
-    assert not blocks_for(cleaned)
 
 
 def test_a_message_that_was_joined_from_several_lines_leaves_none_of_them_in_the_excerpt():

@@ -54,11 +54,11 @@ def _as_job(present: Job, data: Json) -> Iterator[Job]:
             id=check.id,
             state=check.state,
             url=check.url,
-            attempt=data.get("run_attempt", 1),
+            attempt=present.attempt - present.handle["run"]["run_attempt"] + data.get("run_attempt", 1),
             copied=False,
             host=listed.runner,
             started=check.started,
             finished=check.finished,
             log_url=None,
-            handle={**present.handle, "check": check, "steps": listed.steps},
+            handle={**present.handle, "check": check, "steps": listed.steps, "skipped_steps": listed.skipped_steps},
         )

@@ -11,20 +11,31 @@ from typing import Any
 
 from cachetools import LRUCache, TTLCache
 
+from bot.ci.actions.duplicates import lacks_results, with_earlier_results
 from bot.ci.actions.listing import Listing, read_listing
-from bot.ci.actions.runs import Run, has_run_name, is_for_pull, latest, links_to_job, own_runs, present_runs
+from bot.ci.actions.runs import (
+    Run,
+    has_run_name,
+    is_for_pull,
+    latest,
+    links_to_job,
+    own_runs,
+    present_runs,
+    replaced_by,
+)
 from bot.ci.outcome import fault, unclear
 from bot.ci.protocol import Commit, JobOutput, NoLog, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, conclusion_reason
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
-from bot.model import BILLING_RULE, Annotation, Clues, Diagnosis, Job, RerunScope, State, Verdict
+from bot.model import BILLING_RULE, DEPLOYMENT_EVENTS, Annotation, Clues, Diagnosis, Job, RerunScope, State, Verdict
 
 UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
 KEPT_JOBS = 20_000
 BILLING = re.compile(r"job was not started because .{0,200}?(?:budget|payment|spending limit|billing|locked)", re.I)
 UNPAID = fault("ci-service", "Not started: the account's billing or budget stops GitHub Actions", BILLING_RULE)
 EXIT_CODE = re.compile(r"Process completed with exit code \d+\.")
+OTHERS_DEPLOYMENT = ("It belongs to a deployment of another branch, so rerun it from its own page.",)
 LASTING_REFUSAL = re.compile(r"month ago|not accessible|current attempt|cannot be retried")
 
 
@@ -37,6 +48,7 @@ class Actions:
         self._listings: LRUCache[tuple[int, int], Listing] = LRUCache(KEPT_JOBS, lambda kept: len(kept.jobs) + 1)
         self._workflow_names: TTLCache[tuple[int, int], str] = TTLCache(2000, 3600, time.time)
         self._indivisible: LRUCache[int, bool] = LRUCache(2000)  # runs of which GitHub refused to rerun one job
+        self._first_attempts: LRUCache[int, int] = LRUCache(KEPT_JOBS)  # that had jobs, by run
 
     def recognises(self, commit: Commit, report: Job) -> bool:
         return report.system == CHECK and report.workflow == ACTIONS_APP
@@ -60,16 +72,14 @@ class Actions:
         ]
         runless = dict.fromkeys(suites.keys() - {run["check_suite_id"] for run in runs})
         for suite, run in {**runless, **current}.items():
-            listing = await self._listing(commit, suite, run.data if run else None, suites[suite])
-            checks: list[Job] = []
-            for check in suites[suite]:
-                is_listed = check.handle["id"] in listing.jobs
-                is_reporter = check.handle["id"] in listing.reporters or (not is_listed and _seems_reporter(check))
-                (reporters if is_reporter else checks).append(check)
-            if run:
-                jobs += await self._run_jobs(commit, run, checks + listing.hidden(checks), listing)
-            else:
-                jobs += [replace(self._job(check, listing), started_by_pull=False) for check in checks]
+            suite_jobs, suite_reporters = await self._suite_jobs(commit, suite, run, suites[suite])
+            for earlier in replaced_by(run, own) if run else ():
+                if lacks_results(suite_jobs):
+                    older = earlier.data["check_suite_id"]
+                    earlier_jobs, _ = await self._suite_jobs(commit, older, earlier, suites[older])
+                    suite_jobs = with_earlier_results(suite_jobs, earlier_jobs)
+            jobs += suite_jobs
+            reporters += suite_reporters
         newest = {report.name: report.id for report in oldest_first}
         return jobs + await Reports().jobs(commit, [check for check in reporters if newest[check.name] == check.id])
 
@@ -79,6 +89,7 @@ class Actions:
         check, steps = job.handle["check"], job.handle["steps"]
         failed_step = next((step.name for step in steps if step.failed), None)
         clues = Clues((), failed_step, host=job.host, reason=conclusion_reason(check), steps=steps)
+        clues = replace(clues, skipped_steps=job.handle.get("skipped_steps"))
         if failed_step and check.handle["conclusion"] == "failure":  # so it ran, and nothing stopped it from outside
             return JobOutput(clues, _log(commit, check), partial(_telling_annotations, commit, check))
         annotations = await commit.api.annotations(check.handle)
@@ -107,6 +118,32 @@ class Actions:
                 raise Unavailable("GitHub would not rerun this job alone") from error
             raise Unavailable(error.message, temporary=False) from error
 
+    async def _suite_jobs(
+        self, commit: Commit, suite: int, run: Run | None, reports: Sequence[Job]
+    ) -> tuple[list[Job], list[Job]]:
+        """Return a check suite's jobs, and its checks that are no jobs."""
+        listing = await commit.api.optional(self._listing(commit, suite, run.data if run else None, reports), Listing())
+        checks: list[Job] = []
+        reporters: list[Job] = []
+        for check in reports:
+            is_listed = check.handle["id"] in listing.jobs
+            is_reporter = check.handle["id"] in listing.reporters or (not is_listed and _seems_reporter(check))
+            (reporters if is_reporter else checks).append(check)
+        if run is None:
+            return [replace(self._job(check, listing), started_by_pull=False) for check in checks], reporters
+        return await self._run_jobs(commit, run, checks + listing.hidden(checks), listing), reporters
+
+    async def _attempt(self, commit: Commit, run: Json, checks: Sequence[Job]) -> int:
+        """Count from the first attempt that had jobs, since the wait for a maintainer's approval spends one."""
+        attempt: int = run.get("run_attempt", 1)
+        if attempt == 1 and checks:
+            self._first_attempts[run["id"]] = 1
+        elif attempt > 1 and run["id"] not in self._first_attempts:
+            if not (jobs := await commit.api.run_jobs(run["id"], "all")):
+                return 1
+            self._first_attempts[run["id"]] = min(job.get("run_attempt", 1) for job in jobs)
+        return attempt - self._first_attempts.get(run["id"], 1) + 1
+
     async def _listing(self, commit: Commit, suite: int, run: Json | None, checks: Sequence[Job]) -> Listing:
         """Read only where the check runs leave something open, so never for a first attempt that is green."""
         attempt = run.get("run_attempt", 1) if run else 1
@@ -122,11 +159,12 @@ class Actions:
 
     async def _run_jobs(self, commit: Commit, run: Run, checks: list[Job], listing: Listing) -> list[Job]:
         data, state = run.data, state_of(run.data)
-        attempt, attempt_started = data.get("run_attempt", 1), moment(data.get("run_started_at"))
+        attempt = await commit.api.optional(self._attempt(commit, data, checks), data.get("run_attempt", 1))
+        attempt_started = moment(data.get("run_started_at"))
         checks = _of_attempt(data, checks, listing)
         rivals = " or ".join(f"#{number}" for number in run.rivals)
         shared: dict[str, Any] = {
-            "workflow": await self._workflow_name(commit, data),
+            "workflow": await commit.api.optional(self._workflow_name(commit, data), _file(data)),
             "pipeline": _file(data),
             "event": data["event"],
             "pull": commit.pull.number if commit.pull and is_for_pull(data) else None,
@@ -136,6 +174,8 @@ class Actions:
             "rerun_scope": RerunScope.ALL if data["id"] in self._indivisible else RerunScope.ONE_OR_ALL,
             "run_finished": data["status"] == "completed",
         }
+        if _is_others_deployment(commit, data):
+            shared |= {"run": "", "rerun_hint": OTHERS_DEPLOYMENT}
         jobs = []
         for check in checks:
             is_copy = bool(attempt > 1 and check.finished and attempt_started and check.finished < attempt_started)
@@ -156,7 +196,11 @@ class Actions:
         if not (listed := listing.jobs.get(check.handle["id"])):
             return job
         failed = next((step for step in listed.steps if step.failed), None)
-        details = {"steps": listed.steps, "sibling_passed_step": bool(failed and failed.name in listing.passed_steps)}
+        details = {
+            "steps": listed.steps,
+            "skipped_steps": listed.skipped_steps,
+            "sibling_passed_step": bool(failed and failed.name in listing.passed_steps),
+        }
         # The page counts lines within a step, and the log does not mark where each step starts.
         log_url = f"{job.url}#step:{failed.number}:{{step_line}}" if failed and failed.number and job.url else None
         return replace(job, host=listed.runner, shard=listed.shard, log_url=log_url, handle={**job.handle, **details})
@@ -183,6 +227,14 @@ def _file(run: Json) -> str:
     return str(run.get("path") or run["workflow_id"]).partition("@")[0]
 
 
+def _is_others_deployment(commit: Commit, run: Json) -> bool:
+    """Anyone can open a pull request with a commit that was once deployed, and hope for a maintainer's `/retest`."""
+    if not (commit.pull and run["event"] in DEPLOYMENT_EVENTS):
+        return False
+    branch = run.get("head_branch")
+    return branch == commit.api.repository.default_branch or branch not in (None, commit.pull.branch)
+
+
 def _of_attempt(run: Json, checks: list[Job], listing: Listing) -> list[Job]:
     """Leaves out the jobs of earlier attempts, which stay among the check runs if their name has changed."""
     if run.get("run_attempt", 1) == 1:
@@ -197,14 +249,17 @@ def _of_attempt(run: Json, checks: list[Job], listing: Listing) -> list[Job]:
 async def _required(commit: Commit) -> frozenset[str]:
     if not (pull := commit.pull):
         return frozenset()
-    return await commit.once("required", lambda: commit.api.required_checks(pull.base))
+    return await commit.once(
+        "required", lambda: commit.api.optional(commit.api.required_checks(pull.base), frozenset())
+    )
 
 
 def _stand_in(run: Json, job: Job) -> Job:
     """Shows a run that its jobs don't account for: queued, awaiting approval, or unable to start."""
     return replace(
         job,
-        id=f"run:{run['id']}:{job.attempt}",
+        id=f"run:{run['id']}:{run.get('run_attempt', 1)}",
+        is_whole_run=True,
         url=run.get("html_url"),
         run=job.run if job.state is State.RUNNING else "",
         run_finished=job.state is not State.RUNNING,

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
 from bot.ci.actions.runs import links_to_job
 from bot.github import payloads
@@ -19,6 +20,7 @@ class ListedJob:
     check: Job
     runner: str | None
     steps: tuple[JobStep, ...]  # of a failed job
+    skipped_steps: tuple[str, ...] | None
     shard: str = ""
 
 
@@ -35,7 +37,7 @@ class Listing:
             return
         check = payloads.check({name: job.get(name) for name in CHECK_FIELDS})
         steps = tuple(_step(step) for step in job.get("steps") or () if _has_run(step) and check.state is State.FAILED)
-        self.jobs[job["id"]] = ListedJob(check, named_machine(job.get("runner_name")), steps)
+        self.jobs[job["id"]] = ListedJob(check, named_machine(job.get("runner_name")), steps, _skipped_steps(job))
         if check.state is State.PASSED:
             self.passed_steps.update(step["name"] for step in job.get("steps") or () if state_of(step) is State.PASSED)
 
@@ -84,6 +86,17 @@ def number_namesakes(jobs: Sequence[Json]) -> Mapping[int, str]:
 
 def trace(job: Json) -> tuple[object, ...]:
     return job.get("started_at"), job.get("completed_at"), job.get("conclusion")
+
+
+def _skipped_steps(job: Json) -> tuple[str, ...] | None:
+    """Those that a failure may have kept from running, less actions' clean-up. None if no step is seen to fail."""
+    steps = job.get("steps") or ()
+    clean_up = {f"Post {step['name']}" for step in steps}
+    from_failure = list(dropwhile(lambda step: state_of(step) is not State.FAILED, steps))
+    if not from_failure:
+        return None
+    skipped = [step["name"] for step in from_failure if not _has_run(step)]
+    return tuple(name for name in skipped if name not in clean_up and not name.startswith("Post Run "))
 
 
 def _has_run(step: Json) -> bool:

@@ -11,7 +11,7 @@ from bot.ci.protocol import Commit
 from bot.ci.triggers import BuildTrigger, Owner
 from bot.github import payloads
 from bot.github.payloads import Json, moment, state_of
-from bot.model import Job, Pull, State
+from bot.model import DEPLOYMENT_EVENTS, Job, Pull, State
 
 PULL_REF = re.compile(r"refs/pull/(\d{1,9})/")
 OPENING = timedelta(minutes=2)  # in which a new pull request's workflows start
@@ -33,9 +33,10 @@ async def present_runs(commit: Commit, suites: Mapping[int, Sequence[Job]]) -> l
             doubtful.add(run_id)
     for suite in suites.keys() - {run["check_suite_id"] for run in runs.values()}:
         check = max(suites[suite], key=lambda check: links_to_job(check.handle))
-        if job := await commit.api.job(check.handle["id"]):
+        if job := await commit.api.optional(commit.api.job(check.handle["id"]), None):
             doubtful.add(job["run_id"])
-    runs |= {run["id"]: run for run in await asyncio.gather(*map(commit.api.run, doubtful)) if run}
+    reads = (commit.api.optional(commit.api.run(run_id), None) for run_id in doubtful)
+    runs |= {run["id"]: run for run in await asyncio.gather(*reads) if run}
     return sorted(runs.values(), key=lambda run: (run["run_number"], run["id"]))
 
 
@@ -53,7 +54,7 @@ def _disagrees(run: Json, checks: Sequence[Job]) -> bool:
 
 
 async def own_runs(commit: Commit, runs: Sequence[Json]) -> list[Run]:
-    """Those that the pull request caused, and the pushes to its branch. A branch's commit has all the others."""
+    """Those that the pull request caused, and its branch's pushes and deployments. A branch's commit has the rest."""
     if not (pull := commit.pull):
         return [Run(run) for run in runs if not is_for_pull(run)]
     own = []
@@ -62,8 +63,10 @@ async def own_runs(commit: Commit, runs: Sequence[Json]) -> list[Run]:
         if run["event"] in ("push", "dynamic"):
             owner = BuildTrigger(branch=run.get("head_branch")).owner(commit)
             own += [Run(run, owner is Owner.PULL)] if owner in (Owner.PULL, Owner.BRANCH) else []
+        elif run["event"] in DEPLOYMENT_EVENTS:
+            own.append(Run(run, started_by_pull=False))
     possible = [run for run in runs if is_for_pull(run) and _head(run) == (pull.head_repository, pull.branch)]
-    pulls = [pull, *await _rivals(commit, pull, possible)]
+    pulls = [pull, *await commit.api.optional(_rivals(commit, pull, possible), [])]
     for run in possible:
         if pull in (starters := _starters(run, pulls, possible)):
             rivals = tuple(each.number for each in starters if each != pull)
@@ -138,6 +141,11 @@ def latest(runs: Sequence[Run]) -> list[Run]:
         if (older := current.get(_kind(run.data))) is None or _replaces(run, older.data):
             current[_kind(run.data)] = run
     return list(current.values())
+
+
+def replaced_by(run: Run, runs: Sequence[Run]) -> list[Run]:
+    """The earlier runs of its workflow and event, newest first."""
+    return [other for other in runs[: runs.index(run)][::-1] if _kind(other.data) == _kind(run.data)]
 
 
 def _kind(run: Json) -> tuple[int, str]:

@@ -1,12 +1,15 @@
 """Ready-made diagnoses, as the classifier would give them."""
 
+from dataclasses import replace
+
 from bot.model import Diagnosis, Finding, Line, Verdict
 
 
 def failed_tests(*names: str) -> Diagnosis:
     findings = tuple(Finding(name, name, name.partition("::")[0]) for name in names)
     line = Line(1, f"FAILED {names[0]}")
-    return Diagnosis(Verdict.CODE, "test", "Test failure", "pytest", None, 1, (line,), None, " ".join(names), findings)
+    found = Diagnosis(Verdict.CODE, "test", "Test failure", "pytest", None, 1, (line,), None, " ".join(names), findings)
+    return replace(found, why_unfinished=None)
 
 
 def compile_error(name: str) -> Diagnosis:

@@ -18,18 +18,19 @@ from bot.history.policy.judge import judge
 from bot.history.recording import (
     Recorded,
     affected_pulls,
-    broken_tests,
     load_history,
     note_attributions,
     store_base_results,
     store_results,
 )
 from bot.history.records import Origin, Pass
+from bot.history.repeats import RepeatFinder
 from bot.history.store import branches, passes
 from bot.model import Job, Repository, RerunScope, Result, State
 from bot.store import pulls, repositories, retests
-from bot.triage.known_issues import KnownIssue, cover, find_matches
-from bot.triage.merge_check import judge_merge
+from bot.triage.changes import ChangedFiles
+from bot.triage.known_issues import Change, KnownIssue, cover, find_matches
+from bot.triage.merge_check import MergeContext, judge_merge
 from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
 from bot.triage.retest import Situation, plan_retests
 
@@ -38,6 +39,7 @@ DAYS = 30
 AUTHORS = 40
 RECHECK = timedelta(hours=1)  # for incidents; the server's is shorter, which would only slow the month down
 FORK_SHARE = 0.3
+CONFIG = Config(auto_retest=True, merge_check=("*",))
 RETRY_SHARE = 0.7  # of flaky failures, which their authors rerun
 
 
@@ -186,18 +188,21 @@ class Month:
         recorded = store_results(*scope, origin, results, self._now)
         history = replace(load_history(*scope, origin, "main", results, self._now), changed_files=run.code.files)
         judgement = judge(results, origin, history)
-        for index, each in enumerate(judgement.results):
-            if matches := find_matches(each, self._issues):
-                broken = broken_tests(*scope, run.sha, run.pull, each, results)
-                judgement.results[index] = cover(each, matches, run.code.files, broken)
+        if any(matches := find_matches(judgement.results, self._issues)):
+            finder, change = RepeatFinder(*scope, run.sha, run.pull, results), Change(ChangedFiles(run.code.files))
+            judgement.results[:] = [
+                cover(result, found, change, finder.of(result, self._now), keeps_check=True)
+                for result, found in zip(judgement.results, matches, strict=True)
+            ]
         situation = Situation(judgement.results, run.reruns, self._now)
-        plan = plan_retests(situation, [], Config(auto_retest=True))
+        plan = plan_retests(situation, [], CONFIG)
         for order in plan.orders:
             assert order.requests == (AUTOMATIC,)
             self._rerun(run, order.reruns(self._now))
         situation = Situation(judgement.results, run.reruns, self._now)
         run.judged.append(judgement.results)
-        run.checks.append(judge_merge(judgement.results, ["*"], situation.rerunning).state)
+        due = situation.rerunning | {job.id for job in plan.upcoming}
+        run.checks.append(judge_merge(judgement.results, CONFIG, MergeContext(due)).state)
         outages = note_attributions(self._connection, (REPOSITORY.id, run.pull), judgement, situation, plan)
         self._awaiting.pop(run.pull, None)
         if judgement.awaited:

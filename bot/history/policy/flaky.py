@@ -1,9 +1,7 @@
 """Failures that have gone away on reruns before."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from pathlib import PurePosixPath
 
 from bot.history.records import (
     UNRECORDED_ERROR,
@@ -11,18 +9,15 @@ from bot.history.records import (
     Failure,
     Flake,
     NextResult,
-    identity,
     is_credible,
     with_error,
 )
-from bot.model import Finding, Name, Result, Sentence, State
+from bot.model import Name, Sentence
+from bot.triage.changes import ChangedFiles
 from bot.triage.words import count
 
 WINDOW = timedelta(days=30)
 MOST_FINDINGS = 10  # when more fail and pass together, the machine is a likelier cause than each test
-# A job mostly passes if at most so many others failed the test while it collected so many passes.
-MOST_OTHERS_FAILING, RECENT_PASSES = 3, 10
-TEST_FILE = re.compile(r"test|spec|\.feature$|\.t$", re.IGNORECASE)
 
 
 def flakes_of(failure: Failure) -> list[Flake]:
@@ -58,41 +53,10 @@ def judge_flaky(
         Name("latest", flakes[-1].url),
         ")",
     )
-    if any(_may_touch(changed_files, finding) for finding in failure.evidence):
+    if any(map(ChangedFiles(changed_files).may_touch, failure.evidence)):
         return False, (("This has ", *record, ", but this change may touch its file."),)
     attempts = [each for each in own if each.sha == failure.sha and each.identity == failure.identity]
-    if any(each.next_result is NextResult.FAILED and each.evidence & failure.evidence for each in attempts):
+    repeated = {finding.signature for each in attempts if each.next_result is NextResult.FAILED for finding in each.evidence}
+    if any(finding.signature in repeated for finding in failure.evidence):
         return False, (("This has ", *record, ", but here it failed again on a rerun."),)
     return True, (("**Likely flaky**, so a retest may help after all: this has ", *record, "."),)
-
-
-def failing_every_time(result: Result, results: Sequence[Result], attempts: Sequence[Failure]) -> set[Finding]:
-    """Its tests that failed on an earlier one of the commit's `attempts` too, or in every job of its matrix."""
-    job = result.job
-    own = (each for each in attempts if (each.identity, each.event) == (identity(job), job.event))
-    before = {test for each in own if each.next_result is NextResult.FAILED for test in each.findings}
-    matrix = [each for each in results if _matrix(each) == _matrix(result) and each.job.state is not State.SKIPPED]
-    everywhere = set.intersection(*map(_failed_tests, matrix)) if len(matrix) > 1 else set()
-    return _failed_tests(result) & (before | everywhere)
-
-
-def _matrix(result: Result) -> tuple[str, ...]:
-    job = result.job
-    return job.system, job.workflow, job.event, job.name.partition(" (")[0]
-
-
-def _failed_tests(result: Result) -> set[Finding]:
-    return {each for each in result.diagnosis.findings if each.test} if result.diagnosis else set()
-
-
-def _may_touch(changed: Sequence[str], finding: Finding) -> bool:
-    if finding.path:
-        name = PurePosixPath(finding.path.replace("\\", "/")).name  # logs show paths from all kinds of roots
-        return any(PurePosixPath(path).name == name for path in changed)
-    if not finding.test:
-        return False
-    words = set(re.findall(r"[\w-]+", finding.test))
-    if any(PurePosixPath(path).name.partition(".")[0] in words for path in changed):
-        return True
-    names_its_file = "::" in finding.test and "." in finding.test.partition("::")[0]
-    return not names_its_file and any(TEST_FILE.search(path) for path in changed)

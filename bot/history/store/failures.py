@@ -62,9 +62,17 @@ def of_pull(connection: sa.Connection, repository_id: int, number: int) -> list[
     return find(connection, repository_id, failures.c.pull == number, most=MOST_ROWS)
 
 
-def of_job(connection: sa.Connection, repository_id: int, job: Identity, since: datetime) -> list[Failure]:
+def with_next_result(connection: sa.Connection, repository_id: int, sha: str, next_result: NextResult) -> list[Failure]:
+    return find(connection, repository_id, failures.c.sha == sha, failures.c.next_result == next_result)
+
+
+def of_job_elsewhere(
+    connection: sa.Connection, repository_id: int, job: Identity, number: int, since: datetime
+) -> list[Failure]:
+    """A job's failures on base branches and on other pull requests."""
     is_its = sa.tuple_(failures.c.system, failures.c.workflow, failures.c.name) == job
-    return find(connection, repository_id, is_its, failures.c.ended > since, most=MOST_ROWS)
+    is_elsewhere = failures.c.pull.is_distinct_from(number)
+    return find(connection, repository_id, is_its, is_elsewhere, failures.c.ended > since, most=MOST_ROWS)
 
 
 def jobs_on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime) -> list[Failure | Pass]:

@@ -48,6 +48,15 @@ def usual_seconds(connection: sa.Connection, repository_id: int, job: Job) -> fl
     return median(each.seconds or 0 for each in found) if found else None
 
 
+def names_in(connection: sa.Connection, repository_id: int, pipeline: str) -> set[str]:
+    """The jobs that have passed in a workflow's runs."""
+    its_runs = sa.select(runs.c.run).where(
+        runs.c.repository_id == repository_id, runs.c.pipeline == shortened(pipeline)
+    )
+    query = sa.select(passes.c.name).where(passes.c.repository_id == repository_id, passes.c.run.in_(its_runs))
+    return set(connection.scalars(query.distinct()))
+
+
 def any_on_another_machine(
     connection: sa.Connection, repository_id: int, names: Collection[str], host: str, since: datetime
 ) -> bool:
