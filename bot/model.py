@@ -135,7 +135,8 @@ class TestResults:
     failed: tuple[FailedTest, ...] = ()
     flaky: tuple[str, ...] = ()  # passed on a retry
     passed: int = 0
-    complete: bool = True  # False if a report was too large or broken
+    complete: bool = True  # False if a report was too large, broken, ambiguous or out of reach
+    allowed: tuple[FailedTest, ...] = ()  # failed, but were allowed to
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,13 +165,17 @@ class Clues:
 
     annotations: tuple[Annotation, ...] = ()
     failed_step: str | None = None
-    failed_tests: tuple[FailedTest, ...] = ()
+    test_results: TestResults = TestResults()
     host: str | None = None
     partial_log: bool = False  # the log is only a tail or an extract
     # The service's own account. It stands unless the log tells more, and a fault here never hides a code failure.
     reason: Diagnosis | None = None
     steps: tuple[JobStep, ...] = ()  # all of them, in order, where the CI system lists them
     skipped_steps: tuple[str, ...] | None = None  # those after the first that failed; None if that is not known
+
+    @property
+    def failed_tests(self) -> tuple[FailedTest, ...]:
+        return self.test_results.failed
 
 
 @dataclass(frozen=True, slots=True)

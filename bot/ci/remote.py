@@ -30,7 +30,7 @@ from bot.ci.protocol import Commit, JobOutput, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Server, ServerAccess, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
-from bot.model import FailedTest, Job, Obstacle, RerunScope, State
+from bot.model import FailedTest, Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
@@ -140,7 +140,7 @@ class RemoteSystem(ABC):
             return JobOutput(replace(words, reason=unclear(f"Not read: {job.handle['unread']}", "no-log")))
         server, listed = job.handle["server"], job.handle["listed"]
         output, tests = await asyncio.gather(self.output(server, listed), self._tests(server, listed, commit))
-        clues = replace(output.clues, failed_tests=tests or ())
+        clues = replace(output.clues, test_results=TestResults(tests or ()))
         # A build's count of failed tests includes those that passed later.
         if tests == () and clues.reason and clues.reason.category == "test":
             clues = replace(clues, reason=unclear("Tests failed, but none on its last try"))

@@ -90,7 +90,7 @@ def with_test_results(diagnosis: Diagnosis, results: TestResults, choices: RuleC
     diagnosis = replace(diagnosis, flaky_tests=flaky)
     if not results.failed or diagnosis.category == "superseded" or diagnosis.rule == APPROVAL_RULE:
         return diagnosis
-    reported = classify(None, Clues(failed_tests=results.failed), choices)
+    reported = classify(None, Clues(test_results=results), choices)
     is_unexplained = diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in ("other", "no-log")
     if reported.verdict is not Verdict.CODE and not (is_unexplained and results.complete):
         return diagnosis

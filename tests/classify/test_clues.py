@@ -1,7 +1,7 @@
 import pytest
 
 from bot.classify import classify
-from bot.model import APPROVAL_RULE, GATE_RULE, Annotation, Clues, Diagnosis, FailedTest, Location, Verdict
+from bot.model import APPROVAL_RULE, GATE_RULE, Annotation, Clues, Diagnosis, FailedTest, Location, TestResults, Verdict
 
 CANCELED = b"##[error]The operation was canceled.\n"
 COMPILE_ERROR = b"src/a.c:1:1: error: no\n"
@@ -61,7 +61,7 @@ def test_no_clue_hides_a_code_failure_in_the_log(clues):
     "clues",
     [
         noted(COMPILE_ERROR.decode()),
-        Clues(failed_tests=(FailedTest("a.Gear.turns", "expected 3 but got 4"),)),
+        Clues(test_results=TestResults((FailedTest("a.Gear.turns", "expected 3 but got 4"),))),
         Clues(reason=Diagnosis(Verdict.CODE, "test", "1 test failed")),
     ],
 )
@@ -78,8 +78,8 @@ def test_the_reason_stands_unless_the_log_tells_more():
 def test_a_test_report_is_a_fault_only_if_every_test_had_it():
     full = FailedTest("a.Gear.saves", "java.io.IOException: No space left on device")
     wrong = FailedTest("a.Gear.turns", "expected 3 but got 4")
-    assert classify(None, Clues(failed_tests=(full,))).category == "disk"
-    diagnosis = classify(None, Clues(failed_tests=(full, wrong)))
+    assert classify(None, Clues(test_results=TestResults((full,)))).category == "disk"
+    diagnosis = classify(None, Clues(test_results=TestResults((full, wrong))))
     assert (diagnosis.verdict, diagnosis.tests) == ("code", ("a.Gear.saves", "a.Gear.turns"))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from bot.classify import classify
 from bot.classify.describe.messages import error_of
-from bot.model import Clues, FailedTest, Location
+from bot.model import Clues, FailedTest, Location, TestResults
 
 ROOT = "/home/runner/work/gears/gears"
 STL = "/usr/include/c++/12/bits"
@@ -153,7 +153,9 @@ def test_an_uncaught_exception_is_placed_by_its_stack():
 
 def test_a_test_keeps_its_own_file_and_has_one_error_in_a_log_and_in_a_report():
     (logged,) = diagnose(PYTEST).findings
-    (reported,) = classify(None, Clues(failed_tests=(FailedTest("test_size", "KeyError: 'int16'"),))).findings
+    (reported,) = classify(
+        None, Clues(test_results=TestResults((FailedTest("test_size", "KeyError: 'int16'"),)))
+    ).findings
     assert (logged.path, logged.line, logged.error) == ("tests/test_gear.py", 4, reported.error)
 
 

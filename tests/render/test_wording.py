@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 from bot.classify import classify
-from bot.model import Clues, Diagnosis, FailedTest, Line, Name, RerunScope, Verdict
+from bot.model import Clues, Diagnosis, FailedTest, Line, Name, RerunScope, TestResults, Verdict
 from bot.render.comment import render_comment
 from bot.render.comment_terminal import for_terminal
 from bot.triage.report import build_report
@@ -65,7 +65,9 @@ def test_the_errors_of_one_template_name_their_line_once():
 
 def test_a_test_counts_once_however_its_jobs_spell_it_and_each_of_its_errors_is_shown():
     def reported(message):
-        diagnosis = classify(None, Clues(failed_tests=(FailedTest("tests.test_a.test_x", message, "a.py:1: in f"),)))
+        diagnosis = classify(
+            None, Clues(test_results=TestResults((FailedTest("tests.test_a.test_x", message, "a.py:1: in f"),)))
+        )
         return replace(result("report", "code"), diagnosis=diagnosis)
 
     logged = failed("log", "___ test_x ___\nE   KeyError: 1\na.py:1: KeyError\n" + summary(test_x="Key..."))

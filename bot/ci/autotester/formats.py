@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from bot.ci.outcome import ABORTED, SUPERSEDED, JobOutcome, cancelled, fault, unclear
-from bot.model import Clues, FailedTest, State
+from bot.model import Clues, FailedTest, State, TestResults
 
 SYSTEM = "AutoTester"
 TESTING, INSPECTION, REVIEW = "Pull Request AutoTester", "Pre-Test Inspection", "Pre-Merge Inspection"
@@ -144,9 +144,9 @@ def _builds(rows: list[str], kind: MessageKind) -> Iterator[JobOutcome]:
         name, number = fields["name"], fields.get("Build Num") or fields.get("Build #", "")
         state = _state(fields.get("Status") or fields.get("Result", ""), kind)
         reason = ABORTED if fields.get("Job", "").endswith("ABORTED") else None
-        failed_tests = tuple(FailedTest(test) for test in dict.fromkeys(tests))
+        results = TestResults(tuple(FailedTest(test) for test in dict.fromkeys(tests)))
         url = fields.get("URL", "").rpartition(" ")[2] or None
-        yield JobOutcome(f"{name}#{number}", name, state, url, Clues((), None, failed_tests, None, True, reason))
+        yield JobOutcome(f"{name}#{number}", name, state, url, Clues((), None, results, None, True, reason))
 
 
 def _state(status: str, kind: MessageKind) -> State:
