@@ -5,12 +5,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bot.model import Clues, Diagnosis, FailedTest, Job, Location, State, Verdict
+from bot.classify.test_runs import Outcome, TestRun, full_name
+from bot.model import Clues, Diagnosis, Job, Location, State, Verdict
 
 Json = Mapping[str, Any]
-
-MAX_TESTS = 500
-MAX_TEST_TEXT = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,29 +42,26 @@ def number_namesakes(jobs: Iterable[tuple[JobOutcome, str]]) -> list[JobOutcome]
     ]
 
 
-@dataclass(frozen=True, slots=True)
-class TestRun:
-    """One run of one test, as a CI system has it from a job's test report."""
-
-    suite: Hashable  # a later run of the same test in the same suite is a retry
-    names: tuple[str | None, ...]  # such as its class and method
-    has_failed: bool
-    message: str | None = None
-    details: str | None = None
-    path: str | None = None
-
-
-def last_failures(runs: Iterable[TestRun]) -> tuple[FailedTest, ...]:
-    """The tests whose last run failed. Skipped runs must be left out."""
-    last = {(run.suite, run.path, run.names): run for run in runs}
-    return tuple(map(_failed_test, [run for run in last.values() if run.has_failed][:MAX_TESTS]))
-
-
-def _failed_test(run: TestRun) -> FailedTest:
-    details = (run.details or "").strip()[:MAX_TEST_TEXT]
-    message = (run.message or "").strip()[:MAX_TEST_TEXT] or details.partition("\n")[0]
-    location = Location(run.path.removeprefix("./")) if run.path else None
-    return FailedTest(".".join(filter(None, run.names)), message, details, location)
+def reported_run(
+    owner: str | None,
+    name: str | None,
+    *,
+    has_failed: bool,
+    suite: Hashable = None,
+    message: str | None = None,
+    details: str | None = None,
+    path: str | None = None,
+) -> TestRun:
+    """One run of one test, as a CI system has it from a job's test report. `owner` is its class or file."""
+    details = (details or "").strip()
+    return TestRun(
+        name=full_name(owner or "", name or "") or "(unnamed test)",
+        outcome=Outcome.FAILED if has_failed else Outcome.PASSED,
+        suite=suite,
+        message=(message or "").strip() or details.partition("\n")[0],
+        details=details,
+        location=Location(path.removeprefix("./")) if path else None,
+    )
 
 
 def fault(category: str, summary: str, rule: str) -> Diagnosis:

@@ -30,7 +30,8 @@ from bot.ci.protocol import Commit, JobOutput, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Server, ServerAccess, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
-from bot.model import FailedTest, Job, Obstacle, RerunScope, State, TestResults
+from bot.classify.test_runs import INCOMPLETE
+from bot.model import Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
@@ -88,8 +89,8 @@ class RemoteSystem(ABC):
     @abstractmethod
     async def restart(self, http: Http, jobs: Sequence[BuildJob], *, whole_run: bool) -> None: ...
 
-    async def failed_tests(self, http: Http, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...]:
-        return ()
+    async def test_results(self, http: Http, job: BuildJob, commit: Commit) -> TestResults:
+        return TestResults()
 
     def reported_trigger(self, report: Job) -> BuildTrigger:
         """What the report's name and link tell, without a request."""
@@ -140,9 +141,9 @@ class RemoteSystem(ABC):
             return JobOutput(replace(words, reason=unclear(f"Not read: {job.handle['unread']}", "no-log")))
         server, listed = job.handle["server"], job.handle["listed"]
         output, tests = await asyncio.gather(self.output(server, listed), self._tests(server, listed, commit))
-        clues = replace(output.clues, test_results=TestResults(tests or ()))
+        clues = replace(output.clues, test_results=tests)
         # A build's count of failed tests includes those that passed later.
-        if tests == () and clues.reason and clues.reason.category == "test":
+        if tests.complete and tests.flaky and not tests.failed and clues.reason and clues.reason.category == "test":
             clues = replace(clues, reason=unclear("Tests failed, but none on its last try"))
         return replace(output, clues=clues)
 
@@ -176,12 +177,12 @@ class RemoteSystem(ABC):
         """A notice that a build is queued does not say which, and nothing replaces it."""
         return report.state is not State.RUNNING or bool(self.places(parse_link(report.url)))
 
-    async def _tests(self, server: Server, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...] | None:
+    async def _tests(self, server: Server, job: BuildJob, commit: Commit) -> TestResults:
         try:
-            return await self.failed_tests(server.http, job, commit) if job.outcome.tests else None
+            return await self.test_results(server.http, job, commit) if job.outcome.tests else TestResults()
         except (Unavailable, AttributeError, LookupError, TypeError, ValueError) as error:
             log.info("test results could not be read", system=self.name, error=repr(error))
-            return None
+            return INCOMPLETE
 
     async def _jobs_and_others(
         self, commit: Commit, reports: Sequence[Job], *, doubt_all: bool

@@ -15,7 +15,7 @@ from bot.ci.gitlab import formats as gitlab
 from bot.ci.jenkins import formats as jenkins
 from bot.ci.outcome import JobOutcome, Json, unclear
 from bot.ci.saved import SavedJob
-from bot.model import Clues, Job, State, TestResults
+from bot.model import Clues, Job, State
 
 OPENING = re.compile(r"""\s*(?:Pretty[- ]print\s*)?(?=(?:\[\s*)?\{\s*["'])""", re.IGNORECASE)  # a browser's JSON viewer
 JENKINS_OPENING = re.compile(r"""\{\s*["']_class["']\s*:\s*["'](?:hudson|org\.jenkinsci)\.""")
@@ -54,7 +54,7 @@ def _jobs(data: Any) -> list[SavedJob] | None:
             return [_jenkins_build(data)]
         case {"failCount": _, "suites": _} | {"failCount": _, "childReports": _}:
             job = Job(jenkins.SYSTEM, "0", "test report", State.FAILED if data["failCount"] else State.PASSED)
-            return [SavedJob(job, Clues(test_results=TestResults(jenkins.failed_tests(data))))]
+            return [SavedJob(job, Clues(test_results=jenkins.test_results(data, data["failCount"] or 0)))]
         case {"records": [{"parentId": _}, *_]}:
             return _jobs_of(azure.SYSTEM, azure.outcomes(data))
         case {"jobs": [{"type": _}, *_], "pipeline": _}:

@@ -4,18 +4,16 @@ import json
 import re
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import islice
 from typing import IO
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from bot.classify import NO_CHOICES, classify
-from bot.classify.describe import signatures
-from bot.classify.scan.text import shown
-from bot.model import APPROVAL_RULE, Clues, Diagnosis, FailedTest, Finding, Location, RuleChoices, TestResults, Verdict
+from bot.classify.decide.reports import is_unexplained, overruled, with_report
+from bot.classify.test_runs import INCOMPLETE, VSTEST_FAILURES, Outcome, TestRun, combined, full_name, merge
+from bot.model import Clues, Diagnosis, Location, RuleChoices, TestResults, Verdict
 
 MAX_REPORT_BYTES = 32_000_000
 MAX_ARCHIVE_BYTES = 64_000_000  # of all its reports, unpacked
@@ -23,8 +21,6 @@ MAX_ARCHIVE_FILES = 5000
 MAX_ELEMENTS = 500_000
 MAX_ATTRIBUTES = 1_000_000
 MAX_DEPTH = 100
-MAX_TESTS = 1000  # failed ones that are kept
-MAX_TEXT = 20_000  # of a test's message, and of its details
 
 _ROOT = re.compile(
     r"\s*(?:<[?!](?:--.*?--|[^>]*)>\s*)*+(?:<(?:\w+:)?(?:testsuites?|TestRun)[\s/>]|<!ENTITY)", re.DOTALL
@@ -34,8 +30,9 @@ _ONE_BYTE_ENCODING = re.compile(rb"""<\?xml[^>]*encoding=["']((?:iso-8859|window
 _FORBIDDEN = re.compile(
     r"(?:\x1b|&#(?:27|x1[bB]);)\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*[0-8bcefBCEF]|x0*1[0-9a-fA-F]|[0-8]|27);"
 )
-_TRX_FAILURES = ("Failed", "Error", "Timeout", "Aborted")
-_UNREADABLE = TestResults(complete=False)
+_PROBLEMS = ("failure", "error")
+_RETRIES = ("flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_MAY_FAIL = re.compile(r"!mayfail|^todo\b")  # Catch2 and Node
 
 
 class ReportError(ValueError):
@@ -52,7 +49,7 @@ def read_test_report(data: bytes) -> TestResults:
     root = _parse(data)
     if root.tag not in ("testsuites", "testsuite", "TestRun"):
         raise ReportError("the file is neither a JUnit nor a TRX test report")
-    return combined(_trx_results(root) if root.tag == "TestRun" else _junit_results(root))
+    return merge(_trx_runs(root)) if root.tag == "TestRun" else _junit_results(root)
 
 
 def read_archive(file: IO[bytes]) -> TestResults:
@@ -65,79 +62,15 @@ def read_archive(file: IO[bytes]) -> TestResults:
         with zipfile.ZipFile(file) as archive:
             return combined(_archived_results(archive))
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        return _UNREADABLE
-
-
-def combined(parts: Iterable[TestResults]) -> TestResults:
-    """A test that failed anywhere has failed, even if a namesake passed: two tests may share a name."""
-    failed: dict[tuple[str, str], FailedTest] = {}
-    flaky: dict[str, None] = {}
-    passed, complete = 0, True
-    for part in parts:
-        for test in part.failed:
-            if len(failed) <= MAX_TESTS:
-                failed.setdefault((test.name, test.message or test.details), test)
-        flaky |= dict.fromkeys(part.flaky)
-        passed, complete = passed + part.passed, complete and part.complete
-    names = {name for name, _ in failed}
-    flakes = tuple(name for name in flaky if name not in names)[:MAX_TESTS]
-    return TestResults(tuple(failed.values())[:MAX_TESTS], flakes, passed, complete and len(failed) <= MAX_TESTS)
+        return INCOMPLETE
 
 
 def with_test_results(diagnosis: Diagnosis, results: TestResults, choices: RuleChoices = NO_CHOICES) -> Diagnosis:
-    """Failed tests make it a code failure, unless a fault is behind them all. This runs the rules on their messages."""
-    flaky = tuple(dict.fromkeys([*diagnosis.flaky_tests, *map(shown, results.flaky)]))
-    diagnosis = replace(diagnosis, flaky_tests=flaky)
-    if not results.failed or diagnosis.category == "superseded" or diagnosis.rule == APPROVAL_RULE:
-        return diagnosis
-    reported = classify(None, Clues(test_results=results), choices)
-    is_unexplained = diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in ("other", "no-log")
-    if reported.verdict is not Verdict.CODE and not (is_unexplained and results.complete):
-        return diagnosis
-    if diagnosis.verdict is Verdict.CODE and diagnosis.findings and (diagnosis.tests or diagnosis.category != "test"):
-        findings = _merged(diagnosis.findings, reported.findings, flaky)
-        tests = [finding for finding in findings if finding.test]
-        is_of_tests = diagnosis.category == "test"
-        return replace(
-            diagnosis,
-            findings=findings,
-            signature=signatures.of_set(tests) if is_of_tests else diagnosis.signature,
-            location=diagnosis.location or (reported.location if is_of_tests else None),
-            complete=diagnosis.complete and results.complete,
-        )
-    ran_to_its_end = is_unexplained or diagnosis.category == "test"
-    return replace(
-        reported,
-        host=diagnosis.host,
-        suspects=diagnosis.suspects,
-        artifacts=diagnosis.artifacts,
-        flaky_tests=flaky,
-        complete=reported.complete and results.complete and ran_to_its_end,
-    )
-
-
-def _merged(logged: Sequence[Finding], reported: Sequence[Finding], flaky: Sequence[str]) -> tuple[Finding, ...]:
-    """A test that both name keeps the log's name for it, by which the history knows it."""
-    unmatched: defaultdict[str, list[tuple[tuple[str, ...], Finding | None]]] = defaultdict(list)
-    for name, twin in [*((each.test or "", each) for each in reported), *((name, None) for name in flaky)]:
-        words = signatures.name_words(name)
-        unmatched[words[0]].append((words, twin))
-    findings = []
-    for finding in logged:
-        words = signatures.name_words(finding.test or "")
-        candidates = unmatched[words[0]] if finding.test else []
-        match = next((each for each in candidates if each[0][: len(words)] == words[: len(each[0])]), None)
-        if match is None:
-            findings.append(finding)
-            continue
-        candidates.remove(match)
-        if twin := match[1]:
-            told = finding if finding.message and not finding.message.endswith("...") else twin
-            findings.append(
-                replace(finding, message=told.message, error=told.error, origin=finding.origin or twin.origin)
-            )
-    rest = {twin for candidates in unmatched.values() for _, twin in candidates}
-    return (*findings, *(finding for finding in reported if finding in rest))
+    """For reports that come after the log was judged. This runs the rules on their messages."""
+    reported = classify(None, Clues(test_results=TestResults(results.failed)), choices)
+    if reported.verdict is Verdict.INFRASTRUCTURE and results.complete and is_unexplained(diagnosis):
+        diagnosis = overruled(diagnosis, reported)
+    return with_report(diagnosis, results, is_code=reported.verdict is Verdict.CODE)
 
 
 def _archived_results(archive: zipfile.ZipFile) -> Iterator[TestResults]:
@@ -148,14 +81,14 @@ def _archived_results(archive: zipfile.ZipFile) -> Iterator[TestResults]:
         # Python unpacks the other methods without a limit.
         is_bounded = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
         if not is_bounded or member.file_size > min(room, MAX_REPORT_BYTES):
-            yield _UNREADABLE
+            yield INCOMPLETE
             continue
         room -= member.file_size
         try:
             with archive.open(member) as file:
                 yield _tolerantly(file.read(member.file_size))
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
-            yield _UNREADABLE
+            yield INCOMPLETE
     yield TestResults(complete=len(members) <= MAX_ARCHIVE_FILES)
 
 
@@ -163,7 +96,7 @@ def _tolerantly(data: bytes) -> TestResults:
     try:
         return read_test_report(data) if is_test_report(data) else TestResults()
     except ReportError:
-        return _UNREADABLE
+        return INCOMPLETE
 
 
 def _parse(data: bytes) -> Element:
@@ -203,68 +136,75 @@ def _parse(data: bytes) -> Element:
     return builder.close()
 
 
-def _junit_results(root: Element) -> Iterator[TestResults]:
-    for suite in root.iter():
-        if suite.tag in ("testsuite", "testsuites"):
-            if (problem := _problem(suite)) is not None:  # the suite could not be set up
-                yield TestResults((_failed(suite.get("name") or "(test suite)", suite, problem),))
-            yield from (_junit_case(case, suite) for case in suite.findall("testcase"))
+def _junit_results(root: Element) -> TestResults:
+    suites = [element for element in root.iter() if element.tag in ("testsuite", "testsuites")]
+    runs = (run for suite in suites for run in _junit_runs(suite))
+    return merge(runs, are_all=not any(map(_counts_more_than_it_lists, suites)))
 
 
-def _junit_case(case: Element, suite: Element) -> TestResults:
-    name = _full_name(case.get("classname") or case.get("class") or "", case.get("name") or "")
-    name = name or suite.get("name") or "(unnamed test)"
-    tags = {child.tag for child in case}
-    if (problem := _problem(case)) is not None:
-        return TestResults((_failed(name, case, problem),))
-    if "skipped" in tags or case.get("status") in ("notrun", "disabled", "skipped"):
-        return TestResults()
-    is_flaky = tags & {"flakyFailure", "flakyError", "rerunFailure", "rerunError"}
-    return TestResults(flaky=(name,) if is_flaky else (), passed=1)
+def _counts_more_than_it_lists(suite: Element) -> bool:
+    """Some runners count each failed check or attempt, and list each too."""
+    if suite.find("testsuite") is not None:
+        return False
+    counts = (suite.get(kind, "")[:9] for kind in ("failures", "errors"))
+    listed = sum(element.tag in _PROBLEMS + _RETRIES for element in suite.iter())
+    return sum(int(count) for count in counts if count.isdecimal()) > listed
+
+
+def _junit_runs(suite: Element) -> Iterator[TestRun]:
+    if (problem := _problem(suite)) is not None:  # the suite could not be set up
+        yield TestRun(suite.get("name") or "(test suite)", Outcome.FAILED, suite, *_said(suite, problem))
+    for case in suite.findall("testcase"):
+        if outcome := _outcome(case):
+            name = full_name(case.get("classname") or case.get("class") or "", case.get("name") or "")
+            problem = _problem(case)
+            message, details = _said(case, case.find("skipped") if problem is None else problem)
+            path, line = case.get("file", "")[:1000], case.get("line", "")[:9]
+            location = Location(path, int(line) if line.isdecimal() else None) if path else None
+            yield TestRun(name or suite.get("name") or "(unnamed test)", outcome, suite, message, details, location)
+
+
+def _outcome(case: Element) -> Outcome | None:
+    """None for a test that was skipped."""
+    skipped = case.find("skipped")
+    why_skipped = "" if skipped is None else f"{skipped.get('type', '')} {skipped.get('message', '')}".strip()
+    if _problem(case) is not None:
+        # Other tests are both skipped and failed when, say, their clean-up fails.
+        return Outcome.ALLOWED if _MAY_FAIL.search(why_skipped) else Outcome.FAILED
+    is_of_ctest = case.get("status") == "notrun" and case.get("classname") == case.get("name")
+    if is_of_ctest and why_skipped and not why_skipped.startswith(("SKIP_", "Disabled")):
+        return Outcome.FAILED  # it could not be started, which fails the run
+    if skipped is not None or case.get("status") in ("notrun", "disabled", "skipped"):
+        return None
+    return Outcome.FLAKY if any(child.tag in _RETRIES for child in case) else Outcome.PASSED
 
 
 def _problem(element: Element) -> Element | None:
-    return next((child for child in element if child.tag in ("failure", "error")), None)
+    return next((child for child in element if child.tag in _PROBLEMS), None)
 
 
-def _failed(name: str, case: Element, problem: Element) -> FailedTest:
+def _said(case: Element, problem: Element | None) -> tuple[str, str]:
+    """The message and the details."""
+    if problem is None:
+        return "", ""
     message, kind = problem.get("message", "").strip(), problem.get("type", "")
     details = "".join(problem.itertext()).strip() or case.findtext("system-out", "").strip()
     if re.search(r"\w(?:Error|Exception|Failure)$", kind) and kind not in message and (message or not details):
         message = f"{kind}: {message}".removesuffix(": ")
-    path, line = case.get("file", "")[:1000], case.get("line", "")[:9]
-    location = Location(path, int(line) if line.isdecimal() else None) if path else None
-    return FailedTest(name[:1000], _cut(message), _cut(details), location)
+    return message, details
 
 
-def _trx_results(root: Element) -> Iterator[TestResults]:
+def _trx_runs(root: Element) -> Iterator[TestRun]:
+    """TRX keeps no order, so it can't show a retry."""
     methods = {test.get("id"): test.find("TestMethod") for test in root.iter("UnitTest")}
     for result in root.iter():
         # A data-driven test has a result for each row, inside its own.
         rows = result.findall("InnerResults/*")
         outcome = result.get("outcome") if result.tag.endswith("TestResult") else None
-        if outcome in _TRX_FAILURES and not any(row.get("outcome") in _TRX_FAILURES for row in rows):
+        has_failed = outcome in VSTEST_FAILURES and not any(row.get("outcome") in VSTEST_FAILURES for row in rows)
+        if has_failed or (outcome == "Passed" and not rows):
             method = methods.get(result.get("testId"))
             owner = "" if method is None else method.get("className", "")[:1000].partition(",")[0]
-            name = _full_name(owner, result.get("testName", "")) or "(unnamed test)"
+            name = full_name(owner, result.get("testName", "")) or "(unnamed test)"
             message, stack = (result.findtext(f"Output/ErrorInfo/{part}", "") for part in ("Message", "StackTrace"))
-            yield TestResults((FailedTest(name, _cut(message), _cut(stack)),))
-        elif outcome == "Passed" and not rows:
-            yield TestResults(passed=1)
-
-
-def _full_name(owner: str, name: str) -> str:
-    owner, name = owner.strip()[:500], name.strip()[:500]
-    return (
-        name
-        if owner in name and (" " in owner or "." in owner or owner == name)
-        else ".".join(filter(None, (owner, name)))
-    )
-
-
-def _cut(text: str) -> str:
-    """Runners put the error first or last, so the middle goes, in whole lines lest half a secret stay unmasked."""
-    if len(text) <= MAX_TEXT:
-        return text
-    start, end = text[: MAX_TEXT // 2], text[-MAX_TEXT // 2 :]
-    return (start.rpartition("\n")[0] or start) + "\n" + end.partition("\n")[2]
+            yield TestRun(name, Outcome.FAILED if has_failed else Outcome.PASSED, message=message, details=stack)

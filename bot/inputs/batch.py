@@ -70,7 +70,8 @@ def with_reports(outcomes: Iterable[Classified | SavedReport], choices: RuleChoi
         held.append(outcome)
         jobs += [outcome] if isinstance(outcome, Classified) else []
     if len(jobs) == 1 < len(held):
-        from bot.classify.test_reports import combined, with_test_results
+        from bot.classify.test_reports import with_test_results
+        from bot.classify.test_runs import combined
 
         results = combined(each.results for each in held if isinstance(each, SavedReport))
         yield replace(jobs[0], diagnosis=with_test_results(jobs[0].diagnosis, results, choices))

@@ -208,7 +208,7 @@ async def test_an_artifact_that_no_log_names_must_point_at_one_job(reader, pull)
     assert await failed_tests(ci) == {
         "test (linux, 3.11)": None,
         "test (linux, 3.12)": (["one"], True),
-        "test (mac)": None,
+        "test (mac)": ([], False),
     }
 
 

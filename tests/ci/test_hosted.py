@@ -52,6 +52,22 @@ async def test_azure_lists_steps_links_to_a_line_and_reads_only_this_attempts_te
     assert job.log_url.format(line=7) == f"{build.url}&view=logs&j={build.jobs['linux'].id}&t=task1&l=7"
 
 
+async def test_azure_counts_a_test_that_was_aborted_or_timed_out(reader, azure, pull):
+    tests = {"Gear.turns": "aborted", "Gear.jams": "timeout", "Gear.fits": "passed", "gears.dll.Spins": "error"}
+    azure.start(pull.head, "linux").finish("linux", "failed", SILENT, tests=tests)
+    ci = reader(**azure.settings())
+    assert (await ci.diagnose(*await ci.jobs())).tests == ("Gear.turns", "Gear.jams", "Spins")
+
+
+async def test_azures_test_runs_are_read_up_to_a_limit(reader, azure, pull, monkeypatch):
+    monkeypatch.setattr("bot.ci.azure.client.MAX_TEST_RUNS", 1)
+    build, ci = azure.start(pull.head, "linux"), reader(**azure.settings())
+    for test in ("Gear.turns", "Gear.jams"):
+        build.finish("linux", "failed", SILENT, tests={test: "failed"})
+    found = await ci.diagnose(*await ci.jobs())
+    assert (found.tests, found.complete) == (("Gear.turns",), False)
+
+
 async def test_a_pipeline_that_azure_rejects_shows_its_message(reader, azure, pull):
     build = azure.start(pull.head)
     build.rejection = "Unexpected value 'step'"
@@ -178,6 +194,15 @@ async def test_gitlabs_namesakes_and_shards_do_not_get_each_others_results(reade
     pipeline.finish("rspec 2/2", "failed", DISK_FULL)
     found = {job.sharded_name: (await ci.diagnose(job)).category for job in await ci.jobs()}
     assert found == {"build [cpu]": "disk", "build [gpu]": "disk", "rspec 1/2": "test", "rspec 2/2": "disk"}
+
+
+@pytest.mark.parametrize("suites", [[], [{"name": "unit", "suite_error": "JUnit XML parsing failed"}]])
+async def test_a_report_that_gitlab_lacks_or_could_not_parse_leaves_the_list_incomplete(reader, gitlab, pull, suites):
+    gitlab.start(pull.head, "unit").finish("unit", "failed", "Gear > turns FAILED", tests={"Gear.turns": "failed"})
+    gitlab.answers["/test_report"] = 200, {"test_suites": suites}
+    ci = reader(**gitlab.settings())
+    found = await ci.diagnose(*await ci.jobs())
+    assert (found.tests, found.complete) == (("Gear > turns",), False)
 
 
 async def test_every_page_of_gitlabs_failed_jobs_is_read(reader, gitlab, pull):

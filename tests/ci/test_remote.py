@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bot.ci.protocol import Unavailable, Unconfirmed
 from bot.ci.servers import parse_link
 from bot.ci.systems import remote_systems
+from bot.classify.test_runs import MAX_TESTS
 from bot.fakes.ci_server import BuildCause
 from bot.fakes.jenkins import LocalJenkins
 from bot.install.ci_checks import check_servers
@@ -136,29 +137,55 @@ async def test_a_rerun_is_refused_or_unconfirmed_and_the_next_attempt_keeps_key_
 
 
 @pytest.mark.parametrize("server", WITH_TEST_RESULTS, indirect=True)
-async def test_failed_tests_come_as_records_without_those_that_passed_on_a_retry(reader, server, pull):
-    tests = {"Gear.turns": "failed", "Gear.slips": "failed passed", "Gear.fits": "passed", "Cog.jams": "failed failed"}
+async def test_failed_tests_come_as_records(reader, server, pull):
+    tests = {"Gear.turns": "failed", "Gear.fits": "passed", "Cog.fits": "passed", "Cog.turns": "failed failed"}
     finished_build(server, pull.head, log=SILENT, tests=tests)
     ci = reader(**server.settings())
     (job,) = await ci.jobs()
-    turns, jams = (await ci.evidence(job)).clues.failed_tests
-    assert (turns.name, turns.message, jams.name) == ("Gear.turns", "expected 1", "Cog.jams")
-    assert "at Gear.turns" in turns.details
-    assert turns.location == (Location("src/gear.py") if isinstance(server, LocalCircleCI | LocalGitLab) else None)
+    gear, cog = (await ci.evidence(job)).clues.failed_tests
+    assert (gear.name, gear.message, cog.name) == ("Gear.turns", "expected 1", "Cog.turns")
+    assert "at Gear.turns" in gear.details
+    assert gear.location == (Location("src/gear.py") if isinstance(server, LocalCircleCI | LocalGitLab) else None)
     assert (await ci.diagnose(job)).verdict == "code"
 
 
 @pytest.mark.parametrize("server", WITH_TEST_RESULTS, indirect=True)
+async def test_a_pass_undoes_a_failure_only_where_the_service_shows_a_retry(reader, server, pull):
+    finished_build(server, pull.head, log=SILENT, tests={"Gear.turns": "failed", "Gear.slips": "failed passed"})
+    ci = reader(**server.settings())
+    found = await ci.diagnose(*await ci.jobs())
+    if isinstance(server, LocalCircleCI | LocalGitLab):
+        assert (found.tests, found.complete) == (("Gear.turns", "Gear.slips"), False)
+    else:
+        assert (found.tests, found.complete) == (("Gear.turns",), True)
+
+
+@pytest.mark.parametrize("server", WITH_TEST_RESULTS, indirect=True)
+async def test_more_failed_tests_than_are_kept_leave_the_list_incomplete(reader, server, pull):
+    finished_build(server, pull.head, log=SILENT, tests={f"Gear.t{n}": "failed" for n in range(MAX_TESTS + 1)})
+    ci = reader(**server.settings())
+    results = (await ci.evidence(*await ci.jobs())).clues.test_results
+    assert (len(results.failed), results.complete) == (MAX_TESTS, False)
+
+
+@pytest.mark.parametrize("server", WITH_TEST_RESULTS, indirect=True)
+async def test_no_test_is_lost_between_the_log_and_the_report(reader, server, pull):
+    log = "Gear > turns FAILED\nAxle > bends FAILED"
+    finished_build(server, pull.head, log=log, tests={"Gear.turns": "failed", "Cog.jams": "failed"})
+    ci = reader(**server.settings())
+    assert (await ci.diagnose(*await ci.jobs())).tests == ("Gear > turns", "Axle > bends", "Cog.jams")
+
+
+@pytest.mark.parametrize("server", WITH_TEST_RESULTS, indirect=True)
 @pytest.mark.parametrize("answer", ["missing", "misshapen"])
-async def test_a_broken_test_report_costs_only_its_own_detail(reader, server, pull, answer):
+async def test_a_broken_test_report_leaves_the_logs_list_incomplete(reader, server, pull, answer):
     finished_build(server, pull.head, log=COMPILE_ERROR, tests={"Gear.turns": "failed"})
     misshapen = dict.fromkeys(("suites", "test_suites", "tests", "value"), (7,))
     for ending in ("/testReport/api/json", "/test_report", "/tests", "/test/runs"):
         server.answers[ending] = (200, misshapen) if answer == "misshapen" else (404, {})
     ci = reader(**server.settings())
-    evidence = await ci.evidence(*await ci.jobs())
-    assert evidence.clues.failed_tests == ()
-    assert b"sprocket" in b"".join([chunk async for chunk in evidence.log])
+    found = await ci.diagnose(*await ci.jobs())
+    assert (found.category, found.tests, found.complete) == ("compile", (), False)
 
 
 async def test_doctor_names_the_setting_to_mend(session, server):

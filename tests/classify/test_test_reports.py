@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.classify import classify, test_reports
+from bot.classify import classify, test_reports, test_runs
 from bot.classify.test_reports import ReportError, is_test_report, read_archive, read_test_report, with_test_results
 from bot.model import FailedTest, Location, TestResults, Verdict
 from tests.support.archives import zipped
@@ -119,7 +119,7 @@ def test_a_broken_member_costs_only_its_own_detail():
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_ARCHIVE_BYTES", 1000), ("MAX_ARCHIVE_FILES", 1), ("MAX_TESTS", 3)])
 def test_an_archive_is_read_up_to_its_limits(monkeypatch, limit, value):
-    monkeypatch.setattr(test_reports, limit, value)
+    monkeypatch.setattr(test_runs if limit == "MAX_TESTS" else test_reports, limit, value)
     results = read_bytes(zipped({"a.xml": JUNIT, "b.trx": TRX}))
     assert (len(results.failed), results.complete) == (3, False)
 

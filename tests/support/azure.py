@@ -34,14 +34,15 @@ class Build:
         self.report(self.jobs.values())
 
     def finish(self, name, result, log=None, error=None, warning=None, tests=None):
-        """`tests` has the outcomes of each test's tries. Azure keeps one result, with the last."""
+        """`tests` has the outcomes of each test's tries. Azure keeps the last, under the test's bare name."""
         job = self.jobs[name]
         job.result, job.log, job.error, job.warning = result, log, error, warning
         if tests:
             names = {"stage": "Test", "phase": name, "job": "__default"}
             reference = {f"{part}Reference": {f"{part}Name": names[part], "attempt": job.attempt} for part in names}
             results = [
-                {"automatedTestName": test, "outcome": tries.split()[-1].title()}
+                {"automatedTestStorage": test.rpartition(".")[0], "automatedTestName": test.rpartition(".")[2]}
+                | {"outcome": tries.split()[-1].title()}
                 | {"errorMessage": "expected 1", "stackTrace": f"at {test}"}
                 for test, tries in tests.items()
             ]
@@ -138,8 +139,9 @@ class LocalAzure(LocalServer):
     async def _test_results(self, request):
         build, run = divmod(int(request.match_info["run"]), 100)
         _, results = self.builds[str(build)].test_runs[run - 1]
-        wanted = request.query.get("outcomes", "Passed,Failed").split(",")
-        return web.json_response({"value": [result for result in results if result["outcome"] in wanted]})
+        if wanted := request.query.get("outcomes"):
+            results = [result for result in results if result["outcome"] in wanted.split(",")]
+        return web.json_response({"value": results[: int(request.query.get("$top", 1000))]})
 
     async def _timeline(self, request):
         records = list(self._build(request).records())

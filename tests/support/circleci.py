@@ -87,6 +87,7 @@ class LocalCircleCI(LocalServer):
     async def _tests(self, request):
         tests = [
             {"classname": test.rpartition(".")[0], "name": test.rpartition(".")[2], "file": "src/gear.py"}
+            | {"source": "junit"}  # the framework, whichever suite had the test
             | {"result": RESULTS[result], "message": f"expected 1\nat {test}" if result == "failed" else None}
             for test, tries in self.jobs[int(request.match_info["job"])]["tests"].items()
             for result in tries.split()

@@ -59,14 +59,14 @@ class Pipeline:
         return {"id": self.id, "sha": self.sha, "project_id": self.project_id, **start}
 
     def test_report(self):
-        """The shards of a job share one suite, whose cases are in the order of their statuses."""
+        """The shards of a job share one suite, which has one case for each status and name, in no order."""
         suites = {}
         for name, tests in self.tests.items():
             suites.setdefault(re.sub(r" \d+/\d+$", "", name), []).extend(
                 {"classname": test.rpartition(".")[0], "name": test.rpartition(".")[2], "file": "./src/gear.py"}
                 | {"status": STATUSES[result], "system_output": f"expected 1\nat {test}", "stack_trace": None}
                 for test, tries in tests.items()
-                for result in sorted(tries.split(), reverse=True)
+                for result in sorted(set(tries.split()))
             )
         return {"test_suites": [{"name": name, "test_cases": cases} for name, cases in suites.items()]}
 

@@ -8,8 +8,9 @@ from contextlib import aclosing
 from fnmatch import fnmatchcase
 
 from bot.ci.protocol import Commit
-from bot.classify.test_reports import combined, read_archive
-from bot.github.errors import Rejected, Unreachable, unless_missing
+from bot.classify.test_reports import read_archive
+from bot.classify.test_runs import INCOMPLETE, combined
+from bot.github.errors import GitHubError, unless_missing
 from bot.github.payloads import Json, moment, own_branch, state_of
 from bot.model import Diagnosis, Job, State, TestResults
 
@@ -19,18 +20,20 @@ MAX_ARTIFACT_BYTES = 32_000_000
 MAX_PASSING_LOG_BYTES = 8_000_000
 REPORT_NAME = re.compile(r"(?<!la)test|result|report|junit|xunit|trx|surefire", re.IGNORECASE)
 JOB_LINK = re.compile(r"/actions/runs/\d+/job/(\d{1,19})\b")
-UNREAD = TestResults(complete=False)
 
 
 async def test_results(commit: Commit, job: Job, diagnosis: Diagnosis) -> TestResults | None:
     """None if no artifact of the job holds a report."""
     if not (run := job.handle.get("run")) or "check" not in job.handle or commit.config.test_reports == ():
         return None
-    listed = await commit.once(("artifacts", run["id"]), lambda: commit.api.artifacts(run["id"]))
+    try:
+        listed = await commit.once(("artifacts", run["id"]), lambda: commit.api.artifacts(run["id"]))
+    except GitHubError:
+        return INCOMPLETE
     wanted = [each for each in listed if _is_report(commit, each) and _is_from(job, diagnosis, each)]
     found = [await _read(commit, artifact) for artifact in wanted[:MAX_ARTIFACTS]]
-    results = combined([*found, *([UNREAD] if len(wanted) > MAX_ARTIFACTS else [])])
-    return results if results.failed or results.flaky or results.passed else None
+    results = combined([*found, *([INCOMPLETE] if len(wanted) > MAX_ARTIFACTS else [])])
+    return None if results == TestResults() else results
 
 
 def _is_report(commit: Commit, artifact: Json) -> bool:
@@ -58,11 +61,11 @@ def _words(name: str) -> set[str]:
 
 async def _read(commit: Commit, artifact: Json) -> TestResults:
     if artifact.get("expired") or artifact["size_in_bytes"] > MAX_ARTIFACT_BYTES:
-        return UNREAD
+        return INCOMPLETE
     try:
         content = await _first_bytes(commit.api.artifact(artifact["id"]), MAX_ARTIFACT_BYTES)
-    except (Rejected, Unreachable):
-        return UNREAD
+    except GitHubError:
+        return INCOMPLETE
     return await asyncio.to_thread(read_archive, io.BytesIO(content))
 
 

@@ -9,12 +9,13 @@ from yarl import URL
 from bot.ci.azure import formats as azure
 from bot.ci.builds import BuildJob
 from bot.ci.http import Http, basic_auth, joined_logs
-from bot.ci.outcome import MAX_TESTS, JobOutcome, Json, each, last_failures, unclear
+from bot.ci.outcome import JobOutcome, Json, each, unclear
 from bot.ci.protocol import Commit, JobOutput
 from bot.ci.remote import RemoteSystem, Unrelated
 from bot.ci.servers import Server
 from bot.ci.triggers import BuildTrigger
-from bot.model import Annotation, Clues, FailedTest, Job, State
+from bot.classify.test_runs import MAX_TESTS, VSTEST_FAILURES, merge
+from bot.model import Annotation, Clues, Job, State, TestResults
 
 VERSION = {"api-version": "7.1"}
 RESULTS_PAGE = re.compile(
@@ -73,15 +74,16 @@ class AzurePipelines(RemoteSystem):
         logs = [server.http.stream(f"{job.build}/logs/{log}", VERSION) for log in job.outcome.logs]
         return JobOutput(job.outcome.clues, joined_logs(logs) if logs else None)
 
-    async def failed_tests(self, http: Http, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...]:
+    async def test_results(self, http: Http, job: BuildJob, commit: Commit) -> TestResults:
         project, _, number = job.build.partition(BUILDS)
         path = f"{project}_apis/test/runs"
         of_build = VERSION | {"buildUri": f"vstfs:///Build/Build/{number}", "includeRunDetails": "true"}
         runs = each(await commit.once((http, job.build), lambda: http.json(path, of_build)), "value")
         own = [int(run["id"]) for run in runs if azure.source_of(run) == job.outcome.tests]
-        failed = VERSION | {"outcomes": "Failed", "$top": str(MAX_TESTS)}
+        failed = VERSION | {"outcomes": ",".join(VSTEST_FAILURES), "$top": str(MAX_TESTS)}
         pages = [await http.json(f"{path}/{run}/results", failed) for run in own[:MAX_TEST_RUNS]]
-        return last_failures(run for page in pages for run in azure.test_runs(page))
+        are_all = len(own) <= MAX_TEST_RUNS and all(len(each(page, "value")) < MAX_TESTS for page in pages)
+        return merge((run for page in pages for run in azure.test_runs(page)), are_all=are_all)
 
     async def restart(self, http: Http, jobs: Sequence[BuildJob], *, whole_run: bool) -> None:
         nothing = aiohttp.BytesPayload(b"", content_type="application/json")  # even `{}` is refused

@@ -5,8 +5,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from urllib.parse import urlencode
 
-from bot.ci.outcome import AGENT_LOST, TIMED_OUT, UNEXPLAINED_STOP, JobOutcome, Json, TestRun, each, number_namesakes
+from bot.ci.outcome import (
+    AGENT_LOST,
+    TIMED_OUT,
+    UNEXPLAINED_STOP,
+    JobOutcome,
+    Json,
+    each,
+    number_namesakes,
+    reported_run,
+)
 from bot.ci.triggers import BuildTrigger
+from bot.classify.test_runs import VSTEST_FAILURES, TestRun
 from bot.hosts import named_machine
 from bot.model import Annotation, Clues, JobStep, State
 
@@ -49,9 +59,16 @@ def source_of(test_run: Json) -> tuple[str, int]:
 def test_runs(results: Json) -> Iterator[TestRun]:
     """Azure folds a test's retries into one result."""
     for result in each(results, "value"):
-        name = result.get("automatedTestName") or result.get("testCaseTitle")
-        has_failed = result.get("outcome") == "Failed"
-        yield TestRun(result.get("id"), (name,), has_failed, result.get("errorMessage"), result.get("stackTrace"))
+        storage = result.get("automatedTestStorage") or ""
+        # That is the class of a JUnit test. A .NET test has its class in its name, and its assembly there.
+        is_assembly = storage.lower().endswith((".dll", ".exe"))
+        yield reported_run(
+            None if is_assembly else storage,
+            result.get("automatedTestName") or result.get("testCaseTitle"),
+            has_failed=result.get("outcome") in VSTEST_FAILURES,
+            message=result.get("errorMessage"),
+            details=result.get("stackTrace"),
+        )
 
 
 def _plain(identifier: str) -> str:

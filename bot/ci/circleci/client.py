@@ -10,12 +10,12 @@ from yarl import URL
 from bot.ci.builds import BuildJob
 from bot.ci.circleci import formats as circleci
 from bot.ci.http import Http, joined_logs
-from bot.ci.outcome import Json, each, last_failures
+from bot.ci.outcome import Json, each
 from bot.ci.protocol import Commit, JobOutput
 from bot.ci.remote import RemoteSystem, Unrelated
 from bot.ci.servers import Server
 from bot.ci.triggers import BuildTrigger
-from bot.model import FailedTest, Job, State
+from bot.model import Job, State, TestResults
 
 SLUG = r"(?:gh|github|circleci)/[\w-]+/(?!\.+/)[\w.-]+"
 JOB_PAGE = re.compile(
@@ -82,8 +82,8 @@ class CircleCI(RemoteSystem):
         links = circleci.outcome(await server.http.json(job.build)).logs  # they expire within minutes
         return JobOutput(job.outcome.clues, joined_logs(_log(server.http, link) for link in links) if links else None)
 
-    async def failed_tests(self, http: Http, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...]:
-        return last_failures(circleci.test_runs(await http.json(f"{job.build}/tests")))
+    async def test_results(self, http: Http, job: BuildJob, commit: Commit) -> TestResults:
+        return circleci.test_results(await http.json(f"{job.build}/tests"))
 
     async def restart(self, http: Http, jobs: Sequence[BuildJob], *, whole_run: bool) -> None:
         await http.send("POST", f"api/v2/workflow/{quote(jobs[0].rerun, safe='')}/rerun", json={"from_failed": True})

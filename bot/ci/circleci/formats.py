@@ -1,10 +1,9 @@
 """A job on CircleCI, as version 1.1 of its API gives it: the only one that leads to logs."""
 
-from collections.abc import Iterator
-
-from bot.ci.outcome import TIMED_OUT, UNEXPLAINED_STOP, JobOutcome, Json, TestRun, each, fault
+from bot.ci.outcome import TIMED_OUT, UNEXPLAINED_STOP, JobOutcome, Json, each, fault, reported_run
 from bot.ci.triggers import BuildTrigger
-from bot.model import Clues, JobStep, State
+from bot.classify.test_runs import merge
+from bot.model import Clues, JobStep, State, TestResults
 
 SYSTEM = "CircleCI"
 
@@ -22,11 +21,20 @@ def trigger(job: Json) -> BuildTrigger:
     return BuildTrigger(branch=job.get("branch"), by_change=by_change)
 
 
-def test_runs(report: Json) -> Iterator[TestRun]:
-    for test in each(report, "tests"):
-        if test.get("result") != "skipped":
-            names, has_failed = (test.get("classname"), test.get("name")), test.get("result") in ("failure", "error")
-            yield TestRun(test.get("source"), names, has_failed, None, test.get("message"), test.get("file"))
+def test_results(report: Json) -> TestResults:
+    """CircleCI names no suite, so a retry looks like a namesake that passed."""
+    runs = (
+        reported_run(
+            test.get("classname"),
+            test.get("name"),
+            has_failed=test.get("result") in ("failure", "error"),
+            details=test.get("message"),
+            path=test.get("file"),
+        )
+        for test in each(report, "tests")
+        if test.get("result") != "skipped"
+    )
+    return merge(runs, are_all=not report.get("exceptions"))
 
 
 def outcome(job: Json) -> JobOutcome:

@@ -11,12 +11,12 @@ from yarl import URL
 from bot.ci.builds import BuildJob
 from bot.ci.gitlab import formats as gitlab
 from bot.ci.http import Http, joined_logs
-from bot.ci.outcome import Json, last_failures, unclear
+from bot.ci.outcome import Json, unclear
 from bot.ci.protocol import Commit, JobOutput, Unavailable, Unconfirmed
 from bot.ci.remote import RemoteSystem, Unrelated
 from bot.ci.servers import Server
 from bot.ci.triggers import BuildTrigger
-from bot.model import FailedTest, Job, RerunScope, State
+from bot.model import Job, RerunScope, State, TestResults
 
 PIPELINE_PAGE = re.compile(r"((?:\w[\w.-]*/){2,21}?)(?:-/)?pipelines/(\d{1,18})(?:/|$)", re.ASCII)
 PAGE = 100
@@ -59,9 +59,9 @@ class GitLab(RemoteSystem):
         logs = [server.http.stream(f"{_project(job.build)}/jobs/{log}/trace") for log in job.outcome.logs]
         return JobOutput(clues, joined_logs(logs) if logs else None)
 
-    async def failed_tests(self, http: Http, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...]:
+    async def test_results(self, http: Http, job: BuildJob, commit: Commit) -> TestResults:
         report = await commit.once((http, job.build), lambda: http.json(f"{job.build}/test_report"))
-        return last_failures(gitlab.test_runs(report, job.outcome.tests))
+        return gitlab.test_results(report, job.outcome.tests)
 
     async def restart(self, http: Http, jobs: Sequence[BuildJob], *, whole_run: bool) -> None:
         # Retrying the pipeline would also start the jobs that were allowed to fail, manual ones among them.

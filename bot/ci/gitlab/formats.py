@@ -1,11 +1,12 @@
 """A pipeline on GitLab CI, its jobs and its test report."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from bot.ci.outcome import TIMED_OUT, UNEXPLAINED_STOP, JobOutcome, Json, TestRun, each, fault, unclear
+from bot.ci.outcome import TIMED_OUT, UNEXPLAINED_STOP, JobOutcome, Json, each, fault, reported_run, unclear
 from bot.ci.triggers import BuildTrigger
-from bot.model import Clues, Diagnosis, State
+from bot.classify.test_runs import TestRun, merge
+from bot.model import Clues, Diagnosis, State, TestResults
 
 SYSTEM = "GitLab CI"
 
@@ -52,19 +53,21 @@ def suites_of(job: Json, failed: Sequence[Json]) -> tuple[str, ...]:
     return (job["name"], group) if is_alone else (job["name"],)
 
 
-def test_runs(report: Json, suites: Sequence[str]) -> Iterator[TestRun]:
-    """The report keeps no order. A pass is taken for a retry, unless another shard may have had it."""
-    for suite in each(report, "test_suites"):
-        if suite.get("name") in suites:
-            cases = each(suite, "test_cases")
-            for status in ("failed", "error", "success") if suite["name"] == suites[0] else ("failed", "error"):
-                yield from (_test_run(case) for case in cases if case.get("status") == status)
+def test_results(report: Json, names: Sequence[str]) -> TestResults:
+    """GitLab files a job's cases by status, so a retry looks like a namesake that passed."""
+    suites = [suite for suite in each(report, "test_suites") if suite.get("name") in names]
+    runs = (_test_run(case) for suite in suites for case in each(suite, "test_cases") if case["status"] != "skipped")
+    return merge(runs, are_all=bool(suites) and not any(suite.get("suite_error") for suite in suites))
 
 
 def _test_run(case: Json) -> TestRun:
-    details = "\n".join(filter(None, (case.get("system_output"), case.get("stack_trace"))))
-    names = case.get("classname"), case.get("name")
-    return TestRun(None, names, case["status"] != "success", None, details, case.get("file"))
+    return reported_run(
+        case.get("classname"),
+        case.get("name"),
+        has_failed=case["status"] in ("failed", "error"),
+        details="\n".join(filter(None, (case.get("system_output"), case.get("stack_trace")))),
+        path=case.get("file"),
+    )
 
 
 def _has_tests(job: Json) -> bool:

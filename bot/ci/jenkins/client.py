@@ -20,7 +20,7 @@ from bot.ci.protocol import Commit, JobOutput, Unavailable
 from bot.ci.remote import RemoteSystem, Unrelated
 from bot.ci.servers import Server, parse_link
 from bot.ci.triggers import BuildTrigger
-from bot.model import FailedTest, Job, State
+from bot.model import Job, State, TestResults
 
 SUITES_TREE = "suites[cases[className,name,status,errorDetails,errorStackTrace]]"
 TESTS_TREE = f"{SUITES_TREE},childReports[result[{SUITES_TREE}]]"
@@ -91,8 +91,9 @@ class Jenkins(RemoteSystem):
             clues = jenkins.with_stages(clues, await http.json(f"{job.build}/wfapi/describe"))
         return JobOutput(clues, joined_logs([http.stream(f"{job.build}/consoleText")]))
 
-    async def failed_tests(self, http: Http, job: BuildJob, commit: Commit) -> tuple[FailedTest, ...]:
-        return jenkins.failed_tests(await http.json(f"{job.build}/testReport/api/json", {"tree": TESTS_TREE}))
+    async def test_results(self, http: Http, job: BuildJob, commit: Commit) -> TestResults:
+        report = await http.json(f"{job.build}/testReport/api/json", {"tree": TESTS_TREE})
+        return jenkins.test_results(report, counted=job.outcome.tests)
 
     async def restart(self, http: Http, jobs: Sequence[BuildJob], *, whole_run: bool) -> None:
         job, parameters = jobs[0].rerun

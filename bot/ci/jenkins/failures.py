@@ -78,7 +78,7 @@ async def failures(
         return found
     clues, url = jenkins.clues_of(data), f"{server.settings.url}/{build}/"
     name = axes_of(build) or "/".join(name for name in job_names(build) if not jenkins.PULL_JOB.fullmatch(name))
-    own = JobOutcome("", name or "build", State.FAILED, url, clues, tests=jenkins.failure_count(data)[0] > 0)
+    own = JobOutcome("", name or "build", State.FAILED, url, clues, tests=jenkins.failure_count(data)[0])
     if clues.reason:
         return [(build, own), *found]
     if is_explained and len(console.failed_branches) <= len(children):

@@ -6,19 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import unquote
 
-from bot.ci.outcome import (
-    ABORTED,
-    AGENT_LOST,
-    STOPPED_BY_HAND,
-    SUPERSEDED,
-    TIMED_OUT,
-    Json,
-    TestRun,
-    each,
-    last_failures,
-)
+from bot.ci.outcome import ABORTED, AGENT_LOST, STOPPED_BY_HAND, SUPERSEDED, TIMED_OUT, Json, each, reported_run
 from bot.ci.triggers import BuildTrigger
-from bot.model import Annotation, Clues, Diagnosis, FailedTest, JobStep, Pull, Repository, State, Verdict
+from bot.classify.test_runs import Outcome, merge
+from bot.model import Annotation, Clues, Diagnosis, JobStep, Pull, Repository, State, TestResults, Verdict
 
 SYSTEM = "Jenkins"
 FAILING = ("FAILED", "REGRESSION")
@@ -121,21 +112,24 @@ def with_stages(clues: Clues, description: Json) -> Clues:
     )
 
 
-def failed_tests(report: Json) -> tuple[FailedTest, ...]:
+def test_results(report: Json, counted: int) -> TestResults:
+    """`counted` is the build's own count of failed runs."""
     reports = [report, *(child.get("result") or {} for child in each(report, "childReports"))]
     suites = [suite for part in reports for suite in each(part, "suites")]
-    return last_failures(
-        TestRun(
-            suite=index,
-            names=(case.get("className"), case.get("name")),
+    runs = [
+        reported_run(
+            case.get("className"),
+            case.get("name"),
             has_failed=case.get("status") in FAILING,
+            suite=index,
             message=case.get("errorDetails"),
             details=case.get("errorStackTrace"),
         )
         for index, suite in enumerate(suites)
         for case in each(suite, "cases")
         if case.get("status") != "SKIPPED"
-    )
+    ]
+    return merge(runs, are_all=sum(run.outcome is Outcome.FAILED for run in runs) >= counted)
 
 
 def step_log(answer: Json) -> str:

@@ -1,19 +1,20 @@
 """Sets what a CI system says about a job against what its log says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision, decide
 from bot.classify.decide.diagnosis import describe, fault_signature
 from bot.classify.decide.excerpt import MAX_LINES
+from bot.classify.decide.reports import TESTS_BESIDE_FAULT, not_among, with_report
 from bot.classify.decide.vetoes import fault_of_test
-from bot.classify.describe.diagnosis import of_reported_tests
-from bot.classify.describe.findings import of_annotation
+from bot.classify.describe.failures import Failures
+from bot.classify.describe.findings import of_annotation, of_failures
 from bot.classify.scan.hits import Scan
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.text import pasted, shown
-from bot.model import CONFIDENT, Annotation, Clues, Context, Diagnosis, FailedTest, Line, Location, Verdict
+from bot.model import CONFIDENT, Annotation, Clues, Context, Diagnosis, FailedTest, Finding, Line, Location, Verdict
 
 _MOST_TESTS, _MESSAGE_LENGTH = 200, 20_000  # that are searched for a fault
 _BASIS_OF_REASON = {
@@ -29,21 +30,23 @@ Read = Callable[[str], Scan]  # scans a text as if it were a log
 
 
 def weigh(from_log: Diagnosis, decision: Decision, clues: Clues, read: Read) -> Diagnosis:
-    """The strongest account. Of equals, the log's comes first."""
-    has_report = len(clues.failed_tests) > decision.explained
-    report = [_of_test_report(clues.failed_tests, read)] if has_report else []
+    """The strongest account. Of equals, the log's comes first. The test results are then joined to it."""
+    logged = _unlisted_failures(from_log, decision) if clues.failed_tests else ()
+    untraced = not_among(logged if decision.explained else (), clues.failed_tests)
+    fault = _fault_behind(untraced, read)
     # A count of failed tests adds nothing to their report.
-    reason = None if report and clues.reason and clues.reason.category == "test" else clues.reason
-    accounts = [(decision.basis, from_log), *_of_reason(reason, decision), *_of_notes(clues, decision, read), *report]
+    reason = None if clues.failed_tests and clues.reason and clues.reason.category == "test" else clues.reason
+    accounts = [(decision.basis, from_log), *_of_reason(reason, decision), *_of_notes(clues, decision, read)]
+    if fault and clues.test_results.complete and from_log.rule != TESTS_BESIDE_FAULT:
+        accounts.append((Basis.FAULT, fault))
     basis, best = max(accounts, key=lambda account: account[0])
     best = replace(best, host=best.host or next((other.host for _, other in accounts if other.host), None))
     if basis is Basis.NOTHING and not best.excerpt:
-        return replace(best, excerpt=next((other.excerpt for _, other in accounts if other.excerpt), ()))
-    if best is from_log and best.verdict is Verdict.CODE and report and (reported := report[0][1]).findings:
-        # The report names every test, and in its own way, so it replaces the log's list.
-        findings = reported.findings + tuple(finding for finding in best.findings if not finding.test)
-        signature = reported.signature if best.category == "test" else best.signature
-        best = replace(best, findings=findings, signature=signature, complete=best.complete or best.category == "test")
+        best = replace(best, excerpt=next((other.excerpt for _, other in accounts if other.excerpt), ()))
+    is_code = bool(untraced) and not fault and basis is not Basis.MOOT
+    if is_code:
+        best = replace(best, findings=best.findings or logged)
+    best = with_report(best, clues.test_results, is_code=is_code)
     stops = (Basis.STOPPED, Basis.RUNNER_LOST, Basis.CANCELLED)
     was_cut_short = best.verdict is Verdict.CODE and (
         decision.was_cut_short or any(other in stops for other, _ in accounts)
@@ -98,17 +101,26 @@ def _of_source_notes(notes: list[Annotation]) -> Diagnosis:
     return _outside_log(replace(found, signature=findings[0].signature), notes)
 
 
-def _of_test_report(tests: tuple[FailedTest, ...], read: Read) -> Account:
+def _unlisted_failures(from_log: Diagnosis, decision: Decision) -> tuple[Finding, ...]:
+    """The log's failures that its diagnosis leaves out, because a fault is or may be behind them."""
+    if decision.explained or from_log.rule == TESTS_BESIDE_FAULT:
+        return tuple(of_failures(decision.log, Failures(decision.log)))
+    return ()
+
+
+def _fault_behind(tests: Sequence[FailedTest], read: Read) -> Diagnosis | None:
     """A fault excuses the tests only if it is behind them all."""
+    if not 0 < len(tests) <= _MOST_TESTS:
+        return None
     faults = []
-    for test in tests[: _MOST_TESTS + 1]:
+    for test in tests:
         said = f"{test.message[:_MESSAGE_LENGTH]}\n{test.details[:_MESSAGE_LENGTH]}"
-        if len(tests) > _MOST_TESTS or not (fault := fault_of_test(read(said))):
-            return Basis.FAILURE, of_reported_tests(tests)
+        if not (fault := fault_of_test(read(said))):
+            return None
         faults.append(fault)
     rule, lines = faults[0].rule, _lines([tests[0].name, faults[0].text])
     found = Diagnosis(Verdict.INFRASTRUCTURE, rule.category, rule.summary, rule.id, excerpt=lines)
-    return Basis.FAULT, replace(found, signature=fault_signature(faults[0]), confidence=CONFIDENT)
+    return replace(found, signature=fault_signature(faults[0]), confidence=CONFIDENT)
 
 
 def _outside_log(diagnosis: Diagnosis, notes: list[Annotation]) -> Diagnosis:

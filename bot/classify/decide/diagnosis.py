@@ -6,10 +6,12 @@ from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision
 from bot.classify.decide.excerpt import excerpt
 from bot.classify.decide.hosts import outside_host
+from bot.classify.decide.reports import TESTS_BESIDE_FAULT
 from bot.classify.describe import places, signatures
 from bot.classify.describe.diagnosis import CodeCause, with_findings
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.rulebook import Role
+from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare
 from bot.model import CONFIDENT, WORDING_RULE, Diagnosis, Verdict
 
@@ -70,8 +72,9 @@ def _by_wording(unknown: Diagnosis, decision: Decision) -> Diagnosis:
     if not decision.scores:
         return replace(unknown, complete=False)
     best = decision.scores[0]
-    if decision.log.having(Role.FAILURE, Role.TALLY):
-        unknown = replace(unknown, summary="Tests failed beside a fault, which may not be the reason")
+    if _has_failures(decision.log):
+        summary = "Tests failed beside a fault, which may not be the reason"
+        unknown = replace(unknown, summary=summary, rule=TESTS_BESIDE_FAULT)
     is_specific = "exit" not in best.candidate.marks and best.reads_like.get("other", 0) < 0.5
     signature = signatures.digest(WORDING_RULE, signatures.gist(best.candidate.words))
     if decision.verdict is Verdict.UNKNOWN:
@@ -89,5 +92,8 @@ def _is_in_doubt(decision: Decision) -> bool:
         return False
     if decision.verdict is Verdict.INFRASTRUCTURE:
         return hit is None or hit.rule.is_remote or decision.confidence < _SURE_OF_MACHINE
-    has_failures = best.log.having(Role.FAILURE, Role.TALLY)
-    return not has_failures and (hit is None or decision.confidence < CONFIDENT)
+    return not _has_failures(best.log) and (hit is None or decision.confidence < CONFIDENT)
+
+
+def _has_failures(log: StepLog) -> bool:
+    return any(hit not in log.set_aside for hit in log.having(Role.FAILURE, Role.TALLY))

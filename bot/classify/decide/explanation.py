@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from bot.classify.decide.candidates import VERDICTS
-from bot.classify.decide.decision import Basis
+from bot.classify.decide.decision import Basis, Decision
+from bot.classify.decide.reports import TESTS_BESIDE_FAULT
 from bot.classify.engine import Reasoning
 from bot.classify.scan.text import shown
 from bot.model import WORDING_RULE, Verdict
@@ -65,8 +66,14 @@ def explain(reasoning: Reasoning) -> Explanation:
         won += f" ({', '.join(f'{verdict} {decision.probability(verdict):.0%}' for verdict in VERDICTS)})"
     if diagnosis.verdict is Verdict.PASSED or diagnosis.category == "no-log":
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"
-    elif diagnosis.rule != (winner.rule.id if winner else WORDING_RULE if decision.basis is Basis.WORDING else None):
+    elif diagnosis.rule not in (_own_rule(decision), TESTS_BESIDE_FAULT):
         won = "a plug-in's answer, or what the CI system reports"
     elif diagnosis.verdict is not decision.verdict:
         won = "the change brought in what failed, or edited its step"
     return Explanation(won, shown(log.step.name), (first, last), tuple(set_aside))
+
+
+def _own_rule(decision: Decision) -> str | None:
+    if decision.hit:
+        return decision.hit.rule.id
+    return WORDING_RULE if decision.basis is Basis.WORDING else None

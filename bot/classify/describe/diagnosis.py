@@ -49,17 +49,20 @@ def with_findings(diagnosis: Diagnosis, cause: CodeCause) -> Diagnosis:
 
 def of_reported_tests(tests: Sequence[FailedTest]) -> Diagnosis:
     """The code failure that a test report shows."""
-    found = tuple(dict.fromkeys(map(findings.of_reported_test, tests)))
+    every = [findings.of_reported_test(test) for test in tests]
+    found = tuple(dict.fromkeys(every))
     lines = tuple(Line(None, text) for finding in found[:10] for text in (finding.test, finding.message) if text)
     location = next((finding.origin for finding in found if finding.origin), None)
     diagnosis = Diagnosis(Verdict.CODE, "test", "Test failure", excerpt=lines, location=location, findings=found)
-    return replace(diagnosis, signature=signatures.of_set(found))
+    return replace(diagnosis, signature=signatures.of_set(found), complete=not findings.hide_errors(every))
 
 
 def _is_complete(cause: CodeCause) -> bool:
     """A line such as "2 problems", or a hook's name, stands for findings that no rule could list."""
     if cause.is_listed:
-        is_listed = all(failures.are_all_named for failures in cause.failures) and not _has_other_mistake(cause)
+        are_all_named = all(failures.are_all_named for failures in cause.failures)
+        has_namesakes = findings.hide_errors(findings.of_each_run(cause.failures))
+        is_listed = are_all_named and not has_namesakes and not _has_other_mistake(cause)
     else:
         is_listed = cause.hit.rule.category in ("dependency", "config", "other")
     is_capped = any(

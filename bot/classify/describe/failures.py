@@ -19,7 +19,7 @@ class Failures:
     """A runner may name one test in several ways, so each of a rule's patterns gives a list of its own."""
 
     def __init__(self, log: StepLog) -> None:
-        self._log = log
+        self.log = log
         self.tallies = log.having(Role.TALLY)
         hits = log.having(Role.FAILURE)
         lines = {hit.words for hit in hits}
@@ -44,18 +44,18 @@ class Failures:
         ):
             return hit.line, hit.line
         later = self._ends[bisect_right(self._ends, hit.line) :][:1]
-        last = min([hit.line + _STORY_AFTER, self._log.step.last, *(line - 1 for line in later)])
+        last = min([hit.line + _STORY_AFTER, self.log.step.last, *(line - 1 for line in later)])
         if hit.rule.story in ("after", "output"):
             return hit.line, last
         earlier = [line for line in self._ends[: bisect_left(self._ends, hit.line)][-4:] if line < hit.line - 3]
         first = max([hit.line - _STORY_BEFORE, *(line + 1 for line in earlier)])
-        opening = (number for number, text in self._log.lines(first, hit.line)[::-1] if NEXT_TEST.match(bare(text)))
+        opening = (number for number, text in self.log.lines(first, hit.line)[::-1] if NEXT_TEST.match(bare(text)))
         return next(opening, first), hit.line if hit.rule.story == "before" else min(last, hit.line + 20)
 
     @property
     def counted(self) -> int:
         """How many tests failed, by the runner's own count."""
-        return max((int(tally.groups.get("count", "1")[:9]) for tally in self.tallies), default=0)
+        return counted_in(self.tallies)
 
     @property
     def are_all_named(self) -> bool:
@@ -63,6 +63,10 @@ class Failures:
         named = [rule for rule in self.lists if rule.role is not Role.TALLY]
         tests = sum(len(self.fullest(rule)) for rule in named if rule.category == "test")
         return self.counted <= tests and any(rule.weight > PLAIN_WEIGHT for rule in named)
+
+
+def counted_in(tallies: Iterable[Hit]) -> int:
+    return max((int(tally.groups.get("count", "1")[:9]) for tally in tallies), default=0)
 
 
 def _is_excused(log: StepLog, hit: Hit, failure_lines: set[str]) -> bool:

@@ -46,6 +46,26 @@ def of_failures(log: StepLog, failures: Failures) -> dict[Finding, Hit]:
     return found
 
 
+def of_each_run(steps: Iterable[Failures]) -> Iterator[Finding]:
+    """The name and the error of each failed run, for the names that failed more than once."""
+    runs = defaultdict[Finding, list[tuple[Failures, Hit]]](list)
+    for failures in steps:
+        for rule, lists in failures.lists.items():
+            for hit in lists[failures.fullest(rule)[0].pattern]:
+                if name := _test_name(failures.log, failures, hit):
+                    runs[of_test(name)].append((failures, hit))
+    for finding, alike in runs.items():
+        if len(alike) > 1:
+            thrown = (messages.thrown_in(_story(failures.log, failures, hit)) for failures, hit in alike)
+            yield from (replace(finding, error=messages.error_of(message)) for message in thrown)
+
+
+def hide_errors(runs: Iterable[Finding]) -> bool:
+    """Whether one name has several errors, as namesakes in two packages or browsers do. A list has only the first."""
+    errors: dict[Finding, str] = {}
+    return any(errors.setdefault(run, run.error) != run.error for run in runs if run.error)
+
+
 def of_mistake(log: StepLog, hit: Hit) -> Finding:
     """A line that ends in a colon says the rest below."""
     rest = log.lines(hit.line + 1, hit.line + 3) if hit.words.endswith(":") else []

@@ -1,0 +1,172 @@
+"""Joins a job's test results to what its log says, so that no failed test of either is lost."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import eq
+
+from bot.classify.describe import signatures
+from bot.classify.describe.diagnosis import of_reported_tests
+from bot.classify.describe.failures import counted_in
+from bot.classify.scan.hits import scan
+from bot.classify.scan.matcher import built_in
+from bot.classify.scan.rulebook import Role
+from bot.model import APPROVAL_RULE, Diagnosis, FailedTest, Finding, TestResults, Verdict
+
+TESTS_BESIDE_FAULT = "tests-beside-fault"  # the rule of an unknown failure whose log has both
+_MOST_TESTS, _MOST_TEXT = 200, 2000  # in which a log's nameless findings are looked for
+
+
+def is_unexplained(diagnosis: Diagnosis) -> bool:
+    """Whether nothing is known to have gone wrong, so that a report can tell the whole story."""
+    is_open = diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in ("other", "no-log")
+    return is_open and diagnosis.rule != TESTS_BESIDE_FAULT
+
+
+def with_report(diagnosis: Diagnosis, results: TestResults, *, is_code: bool) -> Diagnosis:
+    """`is_code` says that the report has a failed test with no fault behind it, which overrules any excuse."""
+    if results == TestResults() or diagnosis.category == "superseded" or diagnosis.rule == APPROVAL_RULE:
+        return diagnosis
+    if is_code or diagnosis.verdict is Verdict.CODE:
+        diagnosis = _with_failures(diagnosis, results, is_code=is_code)
+    flaky = [*diagnosis.flaky_tests, *(_plain(name) for name in results.flaky)]
+    return with_flaky_tests(replace(diagnosis, complete=diagnosis.complete and results.complete), flaky)
+
+
+def with_flaky_tests(diagnosis: Diagnosis, names: Iterable[str]) -> Diagnosis:
+    """Each is named once, as it was first spelled, and not at all if the job also failed by it."""
+    known = _Names(diagnosis.tests)
+    flaky = []
+    for name in dict.fromkeys(names):
+        if not known.spellings(name):
+            known.add(name)
+            flaky.append(name)
+    return replace(diagnosis, flaky_tests=tuple(flaky))
+
+
+def not_among(logged: Iterable[Finding], tests: Sequence[FailedTest]) -> list[FailedTest]:
+    """The reported tests that the log does not name."""
+    names = _Names(finding.test for finding in logged if finding.test)
+    unnamed = {name for name in dict.fromkeys(test.name for test in tests) if not names.take(_plain(name))}
+    return [test for test in tests if test.name in unnamed]
+
+
+def overruled(diagnosis: Diagnosis, reported: Diagnosis) -> Diagnosis:
+    """The report's verdict, with what the log told of the job besides its cause."""
+    return replace(
+        diagnosis,
+        verdict=reported.verdict,
+        category=reported.category,
+        summary=reported.summary,
+        excerpt=reported.excerpt,
+        confidence=reported.confidence,
+        rule=reported.rule,
+        signature=reported.signature,
+        in_doubt=False,
+        line=None,
+        step_line=None,
+        location=None,
+        opinion=None,
+        running=None,
+    )
+
+
+def _with_failures(diagnosis: Diagnosis, results: TestResults, *, is_code: bool) -> Diagnosis:
+    reported = of_reported_tests(results.failed)
+    logged = _without_repeats(diagnosis, results)
+    kept, added = _paired(logged, reported.findings, [*results.flaky, *(test.name for test in results.allowed)])
+    # The log's failure may be a namesake of the test that the report lets off.
+    is_agreed = len(kept) == len(logged)
+    if not (kept or added):
+        return replace(diagnosis, complete=diagnosis.complete and is_agreed)
+    if is_code and not (kept and diagnosis.verdict is Verdict.CODE):
+        is_whole = is_unexplained(diagnosis) or (diagnosis.category == "test" and _counted(diagnosis) <= len(added))
+        diagnosis = replace(overruled(diagnosis, reported), complete=is_whole)
+    findings = (*kept, *added)
+    diagnosis = replace(diagnosis, findings=findings, complete=diagnosis.complete and reported.complete and is_agreed)
+    tests = [finding for finding in findings if finding.test]
+    if diagnosis.category != "test" or not tests:
+        return diagnosis
+    origin = next((finding.origin for finding in tests if finding.origin), None)
+    location = diagnosis.location if is_agreed and diagnosis.location else origin
+    return replace(diagnosis, signature=signatures.of_set(tests), location=location)
+
+
+def _counted(diagnosis: Diagnosis) -> int:
+    """How many tests failed, by the runner's own count. Where a log names none, that is in its excerpt."""
+    quoted = "\n".join(line.text for line in diagnosis.excerpt)
+    return counted_in(scan([quoted.encode(errors="replace")], [built_in()]).having(Role.TALLY))
+
+
+def _without_repeats(diagnosis: Diagnosis, results: TestResults) -> list[Finding]:
+    """Some runners print a failed check without its test's name. A reported test then has its place or its words."""
+    if diagnosis.category != "test":
+        return list(diagnosis.findings)
+    tests = (*results.failed, *results.allowed)[:_MOST_TESTS]
+    said = " ".join(f"{test.message[:_MOST_TEXT]} {test.details[:_MOST_TEXT]}" for test in tests)
+    said = " ".join(said.split()) + " "
+
+    def is_repeat(finding: Finding) -> bool:
+        if finding.path and finding.line:
+            return any(f"{finding.path.rpartition('/')[2]}:{finding.line}{end}" in said for end in " :")
+        return bool(finding.message) and " ".join(str(finding.message).split()) + " " in said
+
+    return [finding for finding in diagnosis.findings if finding.test or not is_repeat(finding)]
+
+
+def _paired(
+    logged: Sequence[Finding], reported: Sequence[Finding], let_off: Sequence[str]
+) -> tuple[list[Finding], list[Finding]]:
+    """The log's findings that stand, and those that only the report has.
+
+    A test that both name keeps the log's name for it, by which the history knows it.
+    """
+    twins = {finding.test or "": finding for finding in reported}
+    failed, tolerated = _Names(twins), _Names(map(_plain, let_off))
+    kept, paired = [], set()
+    for finding in logged:
+        if finding.test and (name := failed.take(finding.test)):
+            kept.append(_with_details_of(twins[name], finding))
+            paired.add(twins[name])
+        elif not (finding.test and tolerated.take(finding.test)):
+            kept.append(finding)
+    return kept, [finding for finding in reported if finding not in paired]
+
+
+def _with_details_of(twin: Finding, finding: Finding) -> Finding:
+    told = finding if finding.message and not finding.message.endswith("...") else twin
+    return replace(finding, message=told.message, error=told.error, origin=finding.origin or twin.origin)
+
+
+def _plain(name: str) -> str:
+    return signatures.of_test(name).test or ""
+
+
+class _Names:
+    """Names of tests, found by any spelling that has more or fewer of the packages and classes before them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_ending = defaultdict[tuple[str, str], dict[str, tuple[str, ...]]](dict)
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> None:
+        self._alike(name)[name] = signatures.name_words(name)
+
+    def spellings(self, name: str) -> list[str]:
+        words = signatures.name_words(name)
+        return [other for other, own in self._alike(name).items() if own[: len(words)] == words[: len(own)]]
+
+    def take(self, name: str) -> str | None:
+        """Removes and returns the closest spelling, so that one name never stands for two tests."""
+        spellings = self.spellings(name)
+        if not spellings:
+            return None
+        closest = max(spellings, key=lambda other: sum(map(eq, reversed(other), reversed(name))))
+        del self._alike(name)[closest]
+        return closest
+
+    def _alike(self, name: str) -> dict[str, tuple[str, ...]]:
+        """Parameters must be equal to the letter, since `[1]` and `[-1]` have the same words."""
+        parameters = name.rpartition("[")[2] if name.endswith("]") else ""
+        return self._by_ending[signatures.name_words(name)[0], parameters]
