@@ -25,7 +25,7 @@ _IO_ERROR = re.compile(r"(?:IO|OS|FileNotFound|NoSuchFile|FileSystem)(?:Error|Ex
 _NO_ANSWER = re.compile(  # a local port refuses instead
     r"(?i)connect(?:ion)? ?(?:timed? ?out|ETIMEDOUT)|handshake timeout|temporary failure|EAI_AGAIN|bad gateway"
 )
-_SOURCE = re.compile(r">\s|(?:self\.)?assert\w*[ (]|at \S|.* to enable device-side")
+_SOURCE = re.compile(r">\s|(?:self\.)?assert(?!ion )\w*[ (]|at \S|.* to enable device-side")
 _QUOTATION = re.compile(
     r"""(?<!\w)(?!.https?:)(?:"[^"]*"|['\u2018`][^'\u2019`]*['\u2019`])|#\s*error.*|static.assert.*"""
 )
