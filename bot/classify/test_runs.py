@@ -80,7 +80,7 @@ def full_name(owner: str, name: str) -> str:
 
 def _of_suite(suite: Hashable, tests: Sequence[Sequence[TestRun]]) -> Iterator[TestResults]:
     # A retry repeats only what failed. A suite that repeats other tests too holds namesakes, as of several browsers.
-    has_namesakes = any(len(runs) > 1 and not _having(Outcome.FAILED, runs) for runs in tests)
+    has_namesakes = any(1 < len(runs) == len(_having(Outcome.PASSED, runs)) for runs in tests)
     for runs in tests:
         yield _of_test(runs, is_ordered=suite is not None, has_namesakes=has_namesakes)
 

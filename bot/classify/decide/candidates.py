@@ -13,6 +13,7 @@ from bot.classify.decide import wording
 from bot.classify.decide.hosts import is_local, names_outside_host, without_own_end
 from bot.classify.decide.vetoes import FaultTracing, is_verdict_on_code, real_faults
 from bot.classify.describe.failures import Failures, leaves
+from bot.classify.describe.retries import is_about_retries
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked, marks
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role, Rule
@@ -70,7 +71,8 @@ def propose(log: StepLog, is_routine: IsRoutine = lambda _: False) -> Proposal:
     failures = Failures(log)
     if not failures.hits:
         log.read_end()
-    faults = [hit for hit in real_faults(log) if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
+    faults = [hit for hit in real_faults(log) if not failures.retries.covers(hit.line)]
+    faults = [hit for hit in faults if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
     proposal = Proposal(log, failures, faults, endings=endings(log))
     if not failures.hits:
         proposal.candidates = _of_lines(proposal, is_routine)
@@ -133,11 +135,13 @@ def _first_named(proposal: Proposal, hits: list[Hit], is_routine: IsRoutine) -> 
 
 def _of_lines(proposal: Proposal, is_routine: IsRoutine) -> list[Candidate]:
     """The step's last lines, and the first and last hits of each rule."""
-    log = proposal.log
-    hits = [*_mistakes(log), *proposal.faults, *log.having(Role.WRAPPER, Role.TALLY), *proposal.endings, *_gates(log)]
+    log, retries = proposal.log, proposal.failures.retries
+    wrappers = [hit for hit in log.having(Role.WRAPPER, Role.TALLY) if not is_about_retries(hit.rule)]
+    hits = [*_mistakes(log), *proposal.faults, *wrappers, *proposal.endings, *_gates(log)]
     hits = sorted(_ends(hits), key=lambda hit: -hit.rule.weight if hit.rule.verdict else 0)
     rows = {row.line: row for row in log.tail[-_LAST_LINES:]}
     rows |= {hit.line: Row(hit.line, hit.text, hit.words) for hit in hits}
+    rows = {line: row for line, row in rows.items() if not retries.covers(line)}
     found = {line: Candidate(log, *row) for line, row in sorted(rows.items()) if not is_routine(row.words)}
     found = found or {line: Candidate(log, *row) for line, row in list(rows.items())[-1:]}
     hits = [hit for hit in hits if hit.line in found]
@@ -175,11 +179,14 @@ def _gates(log: StepLog) -> list[Hit]:
 
 def _apply_vetoes(proposal: Proposal, candidates: Collection[Candidate]) -> None:
     """A failed check rules out every excuse but a sick machine, and an unreal fault excuses nothing beside it."""
-    log, real = proposal.log, {fault.line for fault in proposal.faults}
-    checks = [hit for hit in log.having(Role.ERROR) if is_verdict_on_code(hit) and hit not in log.set_aside]
+    log, retries = proposal.log, proposal.failures.retries
+    real = {fault.line for fault in proposal.faults}
+    errors = [hit for hit in log.having(Role.ERROR) if not retries.covers(hit.line)]
+    checks = [hit for hit in errors if is_verdict_on_code(hit) and hit not in log.set_aside]
     has_failed_check = any(hit.line not in real and not log.went_on_after(hit.line) for hit in checks[-_LAST_HITS:])
     all_unreal = not real and any(map(log.is_recent, (hit.line for hit in log.having(Role.FAULT)[-1:])))
-    has_failures = log.scan.having(Role.FAILURE) or log.scan.having(Role.TALLY)
+    failures = log.scan.having(Role.FAILURE) + log.scan.having(Role.TALLY)
+    has_failures = not all(retries.covers(hit.line) for hit in failures)
     unreal = {hit.line: log.set_aside.get(hit) for hit in log.having(Role.FAULT) if hit.line not in real}
     refusals = {candidate.line for candidate in candidates if "refusal" in candidate.marks}
     for candidate in candidates:

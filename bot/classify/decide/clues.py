@@ -7,10 +7,11 @@ from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision, decide
 from bot.classify.decide.diagnosis import describe, fault_signature
 from bot.classify.decide.excerpt import MAX_LINES
-from bot.classify.decide.reports import TESTS_BESIDE_FAULT, not_among, with_report
+from bot.classify.decide.reports import TESTS_BESIDE_FAULT, not_among, with_flaky_tests, with_report
 from bot.classify.decide.vetoes import fault_of_test
 from bot.classify.describe.failures import Failures
 from bot.classify.describe.findings import of_annotation, of_failures
+from bot.classify.describe.retries import flaky_tests
 from bot.classify.scan.hits import Scan
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.text import pasted, shown
@@ -46,6 +47,7 @@ def weigh(from_log: Diagnosis, decision: Decision, clues: Clues, read: Read) -> 
     is_code = bool(untraced) and not fault and basis is not Basis.MOOT
     if is_code:
         best = replace(best, findings=best.findings or logged)
+    best = with_flaky_tests(best, flaky_tests(decision.log.scan))
     best = with_report(best, clues.test_results, is_code=is_code)
     stops = (Basis.STOPPED, Basis.RUNNER_LOST, Basis.CANCELLED)
     was_cut_short = best.verdict is Verdict.CODE and (

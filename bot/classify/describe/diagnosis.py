@@ -76,7 +76,8 @@ def _has_other_mistake(cause: CodeCause) -> bool:
     if cause.hit.rule.category != "test":
         return False
     failures = cause.failures[0]
-    end = max([failures.story(failures.hits[-1])[1], *(tally.line for tally in failures.tallies)])
+    ends = [failures.story(failures.hits[-1])[1], failures.retries.last_line]
+    end = max(*ends, *(tally.line for tally in failures.tallies))
     mistakes = (hit for hit in cause.log.having(Role.ERROR, Role.SYMPTOM) if hit.rule.weight >= PLAIN_WEIGHT)
     return any(hit.line > end or hit.rule.category == "coverage" for hit in mistakes)
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
+from bot.classify.describe.retries import Retries, read_retries
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import Pattern, is_marked
 from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role, Rule
@@ -20,16 +21,17 @@ class Failures:
 
     def __init__(self, log: StepLog) -> None:
         self.log = log
-        self.tallies = log.having(Role.TALLY)
-        hits = log.having(Role.FAILURE)
+        self.retries = read_retries(log)
+        self.tallies = [hit for hit in log.having(Role.TALLY) if not self.retries.covers(hit.line)]
+        hits = [hit for hit in log.having(Role.FAILURE) if hit not in self.retries.let_off]
         lines = {hit.words for hit in hits}
         self.hits = _without_suites(log, [hit for hit in hits if not _is_excused(log, hit, lines)])
         if self.tallies and not any(hit.rule.category == "test" for hit in self.hits):
-            self.hits = sorted(self.hits + (_last_list(log) or self.tallies), key=lambda hit: hit.line)
+            self.hits = sorted(self.hits + (_last_list(log, self.retries) or self.tallies), key=lambda hit: hit.line)
         self.lists: dict[Rule, dict[Pattern, list[Hit]]] = {}
         for hit in self.hits:
             self.lists.setdefault(hit.rule, {}).setdefault(hit.pattern, []).append(hit)
-        self._ends = sorted({hit.line for hit in (*self.hits, *self.tallies)})
+        self._ends = sorted({hit.line for hit in (*self.hits, *self.tallies, *self.retries.let_off)})
 
     def fullest(self, rule: Rule) -> list[Hit]:
         """The list that names the most failures, in the most words."""
@@ -99,9 +101,9 @@ def _without_suites(log: StepLog, hits: list[Hit]) -> list[Hit]:
     return [hit for hit in hits if not is_suite(hit)] or hits
 
 
-def _last_list(log: StepLog) -> list[Hit]:
+def _last_list(log: StepLog, retries: Retries) -> list[Hit]:
     """Runners number each failure as it happens, and again in their report."""
-    listed = log.having(Role.LISTED)
+    listed = [hit for hit in log.having(Role.LISTED) if not retries.covers(hit.line)]
     starts = [index for index, hit in enumerate(listed) if hit.words.startswith("1)")]
     last = listed[starts[-1] :] if starts else [hit for hit in listed if not hit.words[0].isdigit()]
     return [hit for hit in last if not hit.words.endswith(") Skipped:")]

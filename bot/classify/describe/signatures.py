@@ -37,9 +37,16 @@ def gist(text: str) -> str:
 
 def name_words(test: str) -> tuple[str, ...]:
     """A test's name from its end, in a form that `a/b.py::c`, `a.b.c` and `c (a.b)` share."""
-    if inverted := re.fullmatch(r"(\w+) ?\(([\w.]+\.\w+)\)", test):
-        test = f"{inverted[2].removesuffix('.' + inverted[1])}.{inverted[1]}"
-    return tuple(re.findall(r"\w+", test.replace(".py::", ".")))[::-1] or ("",)
+    return tuple(re.findall(r"\w+", class_first(test).replace(".py::", ".")))[::-1] or ("",)
+
+
+def class_first(test: str) -> str:
+    """`a.b.c` for `c (a.b)`, and for the spellings that repeat a part."""
+    if inverted := re.fullmatch(r"([\w.]+) ?\(([\w.]+\.\w+)\)", test):
+        method = inverted[1].removeprefix(inverted[2] + ".")
+        if "." not in method:
+            return f"{inverted[2].removesuffix('.' + method)}.{method}"
+    return test
 
 
 def of_test(name: str, path: str | None = None) -> Finding:
