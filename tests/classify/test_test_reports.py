@@ -156,6 +156,45 @@ def test_a_report_completes_the_logs_list_and_keeps_its_names():
     assert diagnosis.findings[0] == logged.findings[0]
 
 
+def suite(*cases, **counts):
+    attributes = "".join(f' {name}="{value}"' for name, value in counts.items())
+    return f"<testsuite{attributes}>{''.join(cases)}</testsuite>"
+
+
+def case(inside="", owner="Gear", name="turns", status="run"):
+    return f'<testcase classname="{owner}" name="{name}" status="{status}">{inside}</testcase>'
+
+
+def not_run(message):
+    return case(f'<skipped message="{message}"/>', "turns", "turns", "notrun")
+
+
+PASS, FAIL = case(), case('<failure message="3 != 4"/>')
+OTHER = case(name="fits")
+
+
+@pytest.mark.parametrize(
+    ("suites", "failed", "flaky", "complete"),
+    [
+        pytest.param(suite(FAIL, OTHER, PASS), [], ["Gear.turns"], True, id="a retry"),
+        pytest.param(suite(PASS, PASS, FAIL), ["Gear.turns"], [], True, id="attempts that look like passes"),
+        pytest.param(suite(FAIL) + suite(PASS), ["Gear.turns"], [], True, id="another browser"),
+        pytest.param(suite(FAIL, case(owner="Cog")), ["Gear.turns"], [], True, id="another class"),
+        pytest.param(suite(FAIL, OTHER, PASS, OTHER), ["Gear.turns"], [], False, id="two browsers in one suite"),
+        pytest.param(suite(PASS, FAIL, PASS), ["Gear.turns"], [], False, id="three namesakes"),
+        pytest.param(suite(FAIL, case("<skipped/>")), ["Gear.turns"], [], True, id="a skipped retry"),
+        pytest.param(suite(case('<skipped message="tagged with !mayfail"/><failure/>')), [], [], True, id="may fail"),
+        pytest.param(suite(case("<skipped/><error/>")), ["Gear.turns"], [], True, id="a failed clean-up"),
+        pytest.param(suite(not_run("Unable to find executable")), ["turns"], [], True, id="could not start"),
+        pytest.param(suite(not_run("SKIP_RETURN_CODE=7")), [], [], True, id="skipped itself"),
+        pytest.param(suite(FAIL, failures=2), ["Gear.turns"], [], False, id="counts more than it lists"),
+    ],
+)
+def test_what_the_runs_of_one_name_amount_to(suites, failed, flaky, complete):
+    results = read_test_report(f"<testsuites>{suites}</testsuites>".encode())
+    assert ([test.name for test in results.failed], list(results.flaky), results.complete) == (failed, flaky, complete)
+
+
 def test_a_reports_secrets_are_masked():
     token = "ghp_" + "a1B2" * 9
     assert token not in repr(with_test_results(SILENT, TestResults((FailedTest(token, token, token),), (token + "x",))))
