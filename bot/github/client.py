@@ -16,6 +16,7 @@ from yarl import URL
 
 from bot.github.errors import RateLimited, Rejected, Unreachable
 from bot.github.limits import LONGEST_WAIT, Limits, Need, WritePace
+from bot.github.proxy import through_proxy
 from bot.github.replies import Reply, ReplyCache
 from bot.metrics import GITHUB_CALLS
 
@@ -56,7 +57,7 @@ class _NotAdmitted(Unreachable):
 
 def new_session(connector: aiohttp.TCPConnector | None = None) -> aiohttp.ClientSession:
     """Without cookies, which would pass between the installations and servers that share it."""
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[through_proxy])
 
 
 class Client(abc.GitHubAPI):
