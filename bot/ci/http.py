@@ -15,6 +15,7 @@ from yarl import URL
 
 from bot.ci.protocol import NoLog, Unavailable, Unconfirmed
 from bot.github.client import CHUNK_BYTES, DOWNLOAD_TIMEOUT, NETWORK_ERRORS, REDIRECTS, USER_AGENT, new_session
+from bot.github.proxy import proxy_for
 
 READ_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 WRITE_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
@@ -24,6 +25,8 @@ CONCURRENT_READS = 8
 BUSY = (429, 503)  # the request was not carried out
 RESET_HEADERS = ("Retry-After", "RateLimit-Reset", "RateLimit-User-Reset")
 MAX_PAUSE_SECONDS = 60
+# A request that fails so has not reached its server.
+NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 LEADS_TO_IPV4 = ip_network("64:ff9b::/96")
 
 
@@ -89,7 +92,7 @@ class Http:
                 method, url, headers=headers, allow_redirects=False, timeout=WRITE_TIMEOUT, **body
             ) as response:
                 status, location = response.status, response.headers.get("Location", "")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+        except NOT_SENT:
             raise Unavailable(f"{self._name} did not answer") from None
         except NETWORK_ERRORS:
             raise Unconfirmed from None
@@ -112,8 +115,8 @@ class Http:
         try:
             async with AsyncExitStack() as stack:
                 for _ in range(MAX_REDIRECTS + 1):
-                    if session is self._session and origin(url) != self._origin:
-                        session = await stack.enter_async_context(_public_session())
+                    if session is not self._session or origin(url) != self._origin:
+                        session = await stack.enter_async_context(await self._public_session(url))
                     headers = {**plain, **self._headers} if session is self._session else plain
                     request = session.get(url, headers=headers, allow_redirects=False, timeout=timeout)
                     response = await stack.enter_async_context(request)
@@ -129,6 +132,21 @@ class Http:
             raise Unavailable(f"{self._name} pointed to an internal address", temporary=False) from None
         except (*NETWORK_ERRORS, ValueError):
             raise Unavailable(f"{self._name} did not answer") from None
+
+    async def _public_session(self, url: URL) -> aiohttp.ClientSession:
+        """Return a session that reaches `url` only if it is on the open internet."""
+        if not proxy_for(url):
+            return new_session(aiohttp.TCPConnector(socket_factory=_public_socket, happy_eyeballs_delay=None))
+        # The proxy looks the name up again, and may be told another address. Only a certificate would show that.
+        if url.scheme != "https":
+            raise Unavailable(f"{self._name} pointed to another host without HTTPS", temporary=False)
+        try:
+            targets = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port)
+        except OSError:
+            raise Unavailable(f"{self._name} pointed to a host that the bot can't look up") from None
+        if not all(is_public(str(address[0])) for *_, address in targets):
+            raise _Internal
+        return new_session()
 
     def _check_pause(self) -> None:
         if time.monotonic() < self._paused_until:
@@ -178,7 +196,3 @@ def _public_socket(target: aiohttp.AddrInfoType) -> socket.socket:
     if not is_public(str(address[0])):
         raise _Internal
     return socket.socket(family, kind, protocol)
-
-
-def _public_session() -> aiohttp.ClientSession:
-    return new_session(aiohttp.TCPConnector(socket_factory=_public_socket, happy_eyeballs_delay=None))

@@ -99,8 +99,7 @@ def _readable(
 def _with_second_opinions(results: Iterable[Classified], options: BatchOptions) -> Iterator[Classified]:
     import asyncio
 
-    import aiohttp
-
+    from bot.github.client import new_session
     from bot.llm import SecondOpinion
     from bot.settings.environment import SettingsError
     from bot.settings.llm import LlmSettings
@@ -111,7 +110,7 @@ def _with_second_opinions(results: Iterable[Classified], options: BatchOptions) 
         raise click.ClickException(str(error)) from None
 
     async def considered(results: list[Classified]) -> list[Classified]:
-        async with aiohttp.ClientSession() as session:
+        async with new_session() as session:
             model = SecondOpinion(session, settings)
             # One at a time: a local server would queue the others until their time ran out.
             return [
