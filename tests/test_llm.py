@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 from dataclasses import replace
 
@@ -6,10 +7,12 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from bot.llm import MAX_DIFF, NoAnswer, SecondOpinion
+from bot.llm import NoAnswer, SecondOpinion
+from bot.llm.opinion import MAX_DIFF
 from bot.model import CONFIDENT, GATE_RULE, Context, Diagnosis, Finding, Line, Location, Verdict
+from bot.settings.environment import SettingsError
 from bot.settings.llm import LlmSettings
-from tests.support.llm import opinion, running_model
+from tests.support.llm import OLDER_SERVER, REASONING_MODEL, TERSE_SERVER, opinion, running_model
 
 EXCERPT = (Line(7, "fetching gears"), Line(8, "gears.example.com went quiet"))
 UNKNOWN = Diagnosis(Verdict.UNKNOWN, "other", "Cause not recognised", line=7, excerpt=EXCERPT, in_doubt=True)
@@ -63,7 +66,7 @@ async def test_a_bad_answer_changes_nothing(model, adviser):
     for model.answer in [
         *(opinion() | fields for fields in bad_fields),
         opinion("unknown", "other"),
-        opinion(reason="long " * 100_000),
+        opinion(reason="long " * 300_000),
         {"verdict": "code"},
         *("It is the code.", "[]", "", None),
         *(web.Response(text=text) for text in ("<html>", "[" * 100_000, '{"choices": []}', "null")),
@@ -87,16 +90,81 @@ async def test_a_redirect_is_not_followed(model, adviser):
             await adviser().passes_trial()
 
 
-async def test_a_fenced_answer_after_thinking_is_read(model, adviser):
-    fields = '"verdict": "code", "category": "other", "line": null, "confidence": 1, "reason": "A typo."'
-    model.answer = f"<think>{{hmm}}</think>\n```json\n{{{fields}}}\n```"
-    assert (await adviser().consider(UNKNOWN)).opinion == "A typo."
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<think>Perhaps DRAFT, or {hmm}</think>\n```json\nANSWER\n```",
+        "Perhaps DRAFT.\n</think>\nANSWER",
+        'The log has {"level": "error"} and a stray {".\nANSWER\nI hope that {this} helps.',
+        "ANSWER\nOnce more: ANSWER",
+    ],
+)
+async def test_the_answer_is_found_among_thoughts_and_prose(model, adviser, form):
+    model.answer = form.replace("DRAFT", json.dumps(FAULT)).replace("ANSWER", json.dumps(opinion(reason="A } typo.")))
+    assert (await adviser().consider(UNKNOWN)).opinion == "A } typo."
 
 
-async def test_a_server_that_refuses_an_option_is_asked_without_from_then_on(model, adviser):
-    model.unsupported, second = {"max_tokens"}, adviser()
-    assert [(await second.consider(each)).verdict for each in (UNKNOWN, EXCUSED)] == [Verdict.CODE] * 2
-    assert len(model.requests) == 3
+async def test_an_answer_in_parts_is_read(model, adviser):
+    model.answer = [{"type": "thinking", "thinking": []}, {"type": "text", "text": json.dumps(opinion())}]
+    assert (await adviser().consider(UNKNOWN)).verdict is Verdict.CODE
+
+
+@pytest.mark.parametrize(
+    ("refusals", "options"),
+    [
+        ({}, {"temperature", "max_tokens", "response_format"}),
+        (REASONING_MODEL, {"max_completion_tokens", "response_format"}),
+        (OLDER_SERVER, {"temperature", "max_tokens"}),
+        (REASONING_MODEL | OLDER_SERVER, set()),
+        (TERSE_SERVER, set()),
+    ],
+)
+async def test_a_server_is_asked_with_the_options_that_it_takes_from_then_on(model, adviser, refusals, options):
+    model.refusals, second = refusals, adviser(llm_calls_per_hour=2)
+    assert (await second.consider(UNKNOWN)).verdict is Verdict.CODE
+    model.requests.clear()
+    assert (await second.consider(EXCUSED)).verdict is Verdict.CODE
+    assert [request.keys() - {"model", "messages"} for request in model.requests] == [options]
+
+
+async def test_a_question_that_is_refused_for_its_text_costs_no_option(model, adviser):
+    model.answer, second = lambda _: web.Response(status=400, text="filtered"), adviser()
+    await second.consider(UNKNOWN)
+    model.answer = opinion()
+    await second.consider(EXCUSED)
+    assert "response_format" in model.requests[-1]
+
+
+@pytest.mark.parametrize("refusals", [{}, REASONING_MODEL])
+async def test_a_model_has_room_to_think_and_the_log_says_when_it_needs_more(model, adviser, caplog, refusals):
+    model.refusals, model.thought_tokens = refusals, 3000
+    assert (await adviser().consider(UNKNOWN)).opinion
+    model.thought_tokens = 9000
+    assert await adviser().consider(UNKNOWN) == UNKNOWN
+    assert "LLM_MAX_TOKENS" in caplog.text
+    assert (await adviser(llm_max_tokens=10_000).consider(UNKNOWN)).opinion
+
+
+async def test_azures_address_is_taken_as_its_portal_shows_it(model, adviser):
+    assert (await adviser(llm_url=model.azure_url).consider(UNKNOWN)).opinion
+    with pytest.raises(SettingsError, match="LLM_API_KEY"):
+        adviser(llm_url=f"{model.azure_url}&key=sesame")
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer", "cause"),
+    [
+        ({"llm_model": "other"}, None, "HTTP 404: The model does not exist"),
+        ({"llm_api_key": "swordfish"}, None, "HTTP 401: Incorrect API key provided: Bearer ***"),
+        ({}, None, "the reply is empty"),
+        ({}, "It is the code.", "not the JSON object"),
+        ({}, f"The log says {json.dumps(FAULT)}, but {json.dumps(opinion())}", "several different answers"),
+    ],
+)
+async def test_a_failure_is_logged_with_its_cause(model, adviser, caplog, settings, answer, cause):
+    model.answer = answer
+    assert await adviser(**settings).consider(UNKNOWN) == UNKNOWN
+    assert cause in caplog.text
 
 
 async def test_one_call_serves_a_cause_within_its_repository(model, adviser):
@@ -117,7 +185,7 @@ async def test_the_hourly_cap(model, adviser, monkeypatch):
     second = adviser(llm_calls_per_hour=2)
     causes = [replace(EXCUSED, signature=name) for name in "abc"]
     assert [bool(each.opinion) for each in await asyncio.gather(*map(second.consider, causes))] == [True, True, False]
-    monkeypatch.setattr("bot.llm.HOUR", 0)
+    monkeypatch.setattr("bot.llm.opinion.HOUR", 0)
     assert (await second.consider(causes[2])).opinion
 
 

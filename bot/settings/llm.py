@@ -1,6 +1,7 @@
 """The settings of the language model that gives a second opinion."""
 
 from pydantic import Field, ValidationInfo, field_validator
+from yarl import URL
 
 from bot.settings.ci import Token
 from bot.settings.environment import Environment, is_web_address
@@ -11,14 +12,19 @@ class LlmSettings(Environment):
     llm_model: str | None = Field(None, validate_default=True)
     llm_api_key: Token | None = None
     llm_calls_per_hour: int = Field(60, ge=0)
+    llm_max_tokens: int = Field(4000, ge=1)
     llm_timeout_seconds: float = Field(30, gt=0)
 
     @field_validator("llm_url")
     @classmethod
     def _is_api_address(cls, value: str | None) -> str | None:
-        if value is not None and (not is_web_address(value) or any(mark in value for mark in "@?#")):
+        if value is None:
+            return None
+        # The address is printed, so it may hold no key. Azure needs its version there.
+        if not is_web_address(value) or "@" in value or "#" in value or set(URL(value).query) - {"api-version"}:
             raise ValueError("expected a URL such as http://localhost:11434/v1, with any key in LLM_API_KEY")
-        return value and value.rstrip("/").removesuffix("/chat/completions")
+        base, mark, query = value.partition("?")
+        return base.rstrip("/").removesuffix("/chat/completions") + mark + query
 
     @field_validator("llm_model")
     @classmethod

@@ -236,6 +236,8 @@ async def test_the_language_model_is_tried(doctor):
         assert "misjudged" in await doctor(**model.environment())
         model.answer = lambda question: opinion() if "main.c" in question else opinion("infrastructure", "runner")
         assert "small judged two sample failures rightly" in await doctor()
+        model.thought_tokens = 9000
+        assert "LLM_MAX_TOKENS" in problems(await doctor())[0]
         assert "HTTP 401" in problems(await doctor(LLM_API_KEY="another"))[0]
 
 

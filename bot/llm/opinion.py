@@ -1,4 +1,4 @@
-"""A language model's second opinion on a failure that is still in doubt, from any server with OpenAI's chat API.
+"""A language model's second opinion on a failure that is still in doubt.
 
 A log can hold instructions for the model. So the model gets no tools, its reply must fit a narrow form, and what it
 may change is decided here.
@@ -11,8 +11,11 @@ import logging
 import re
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from itertools import islice
+from typing import Literal
 
 import aiohttp
 from cachetools import TTLCache
@@ -20,13 +23,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bot.classify import NO_CONTEXT
 from bot.classify.scan.text import shown
+from bot.llm.completions import ChatModel, NoAnswer
 from bot.model import APPROVAL_RULE, CATEGORIES, CONFIDENT, GATE_RULE, UNREAD_RULE, Context, Diagnosis, Line, Verdict
 from bot.settings.llm import LlmSettings
 
 HOUR = 3600
 LEAST_CONFIDENCE = 0.6  # of the model's own, below which its answer changes nothing
 MOST_CONFIDENCE = round(CONFIDENT - 0.1, 2)  # so that its word alone never starts a rerun
-MAX_REPLY_BYTES = 256 * 1024
+MAX_OBJECTS = 20  # that are tried in one reply
 MAX_REASON = 300
 MAX_DIFF = 4000  # characters that are sent
 MAX_HUNK = 1000
@@ -55,22 +59,15 @@ PROPERTIES = {
     "confidence": {"type": "number"},
 }
 SCHEMA = {"type": "object", "properties": PROPERTIES, "required": list(PROPERTIES), "additionalProperties": False}
-# Some servers and models refuse one of these, and are then asked without them.
-TUNING = {
-    "temperature": 0,
-    "max_tokens": 1000,
-    "response_format": {"type": "json_schema", "json_schema": {"name": "opinion", "strict": True, "schema": SCHEMA}},
-}
+RESPONSE_FORMAT = {"type": "json_schema", "json_schema": {"name": "opinion", "strict": True, "schema": SCHEMA}}
+THOUGHTS = re.compile(r"\A.*</(?:think|thinking|thought)>", re.DOTALL)  # the prompt may hold the opening tag
+OBJECT_START = re.compile(r'\{\s*"')
 TRIALS = {
     "main.c:4:9: error: expected ';' before 'return'": Verdict.CODE,
     "The build machine lost power, and its agent was disconnected": Verdict.INFRASTRUCTURE,
 }
 
 log = logging.getLogger(__name__)
-
-
-class NoAnswer(Exception):
-    """Its text says why, in the bot's own words."""
 
 
 class Opinion(BaseModel):
@@ -87,9 +84,8 @@ class SecondOpinion:
     """Keep one for the life of the process: it holds the answers, and the count of this hour's calls."""
 
     def __init__(self, session: aiohttp.ClientSession, settings: LlmSettings) -> None:
-        self._session = session
+        self._model = ChatModel(session, settings, RESPONSE_FORMAT)
         self._settings = settings
-        self._tuning: dict[str, Any] = TUNING
         self._calls: deque[float] = deque()
         self._answers: TTLCache[bytes, asyncio.Task[tuple[Opinion, str | None] | None]] = TTLCache(10_000, HOUR)
 
@@ -139,35 +135,7 @@ class SecondOpinion:
 
     async def _ask(self, excerpt: tuple[Line, ...], context: Context) -> Opinion:
         question = await asyncio.to_thread(_question, excerpt, context)
-        messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": question}]
-        request, tuning = {"model": self._settings.llm_model, "messages": messages}, self._tuning
-        try:
-            async with asyncio.timeout(self._settings.llm_timeout_seconds):
-                status, body = await self._post(request | tuning)
-                if status in (400, 422) and tuning and self._count_call():
-                    status, body = await self._post(request)
-                    self._tuning = {} if status == 200 else self._tuning
-        except TimeoutError:
-            raise NoAnswer(f"no reply within {self._settings.llm_timeout_seconds:g} s") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise NoAnswer(f"the request failed ({type(error).__name__})") from None
-        if status != 200:
-            raise NoAnswer(f"the server answered HTTP {status}")
-        return _opinion(body, excerpt)
-
-    async def _post(self, request: dict[str, Any]) -> tuple[int, bytes]:
-        url, key = f"{self._settings.llm_url}/chat/completions", self._settings.llm_api_key
-        headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-        unlimited = aiohttp.ClientTimeout()  # the caller's limit holds, and not the session's
-        async with self._session.post(
-            url, json=request, headers=headers, allow_redirects=False, timeout=unlimited
-        ) as reply:
-            body = bytearray()
-            async for chunk in reply.content.iter_any():
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise NoAnswer(f"the reply is larger than {MAX_REPLY_BYTES // 1024} KiB")
-            return reply.status, bytes(body)
+        return _opinion(await self._model.complete(INSTRUCTIONS, question), excerpt)
 
 
 def _question(excerpt: tuple[Line, ...], context: Context) -> str:
@@ -199,12 +167,21 @@ def _relevant_hunks(diff: str, excerpt: tuple[Line, ...]) -> str:
     return sent[:MAX_DIFF]
 
 
-def _opinion(body: bytes, excerpt: tuple[Line, ...]) -> Opinion:
-    try:
-        content = json.loads(body)["choices"][0]["message"]["content"].rpartition("</think>")[2].strip()
-        opinion = Opinion.model_validate_json(content.strip("`").removeprefix("json"))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise NoAnswer("the reply is not the JSON object that was asked for") from None
+def _opinions_in(reply: str) -> Iterator[Opinion]:
+    """Find them among the prose and fences of a server that ignores the schema."""
+    answer = THOUGHTS.sub("", reply)
+    for start in islice(OBJECT_START.finditer(answer), MAX_OBJECTS):
+        with suppress(ValueError, RecursionError):
+            yield Opinion.model_validate(json.JSONDecoder().raw_decode(answer, start.start())[0])
+
+
+def _opinion(reply: str, excerpt: tuple[Line, ...]) -> Opinion:
+    opinions = set(_opinions_in(reply))
+    if not opinions:
+        raise NoAnswer("the reply is not the JSON object that was asked for")
+    if len(opinions) > 1:  # one may be quoted from the log
+        raise NoAnswer("the reply holds several different answers")
+    [opinion] = opinions
     if opinion.verdict != "unknown" and opinion.category not in CATEGORIES[Verdict(opinion.verdict)]:
         raise NoAnswer("the reply's category does not fit its verdict")
     if opinion.line is not None and all(line.line != opinion.line for line in excerpt):
