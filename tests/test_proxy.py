@@ -13,8 +13,10 @@ from bot.ci import http
 from bot.ci.protocol import Unavailable
 from bot.github.client import new_session
 from bot.github.proxy import InvalidProxySetting, proxy_for
+from bot.reconcile.chat import send
 from tests.action.test_process import output_of
 from tests.support import consoles
+from tests.support.chat import running_chat
 from tests.support.llm import running_model
 from tests.support.logs import COMPILE_ERROR, SILENT
 from tests.support.proxy import running_proxy
@@ -159,6 +161,16 @@ async def test_the_commands_and_the_action_use_it_and_never_read_netrc(proxy, gi
     await command("action")
     assert "sprocket" in pull.comments_by(github.actions_login)[0].body
     assert b"Basic" not in proxy.passed_on
+
+
+async def test_a_message_reaches_the_chat_once_the_proxy_lets_it(proxy):
+    async with running_chat() as chat:
+        webhook = proxy.publish("chat", chat.url("teams"))
+        proxy.refusal = 503
+        assert not await send(webhook, [("Hello",)])
+        proxy.refusal = None
+        assert await send(webhook, [("Hello",)])
+    assert [post.text for post in chat.posts] == ["Hello"]
 
 
 async def test_plain_http_goes_through_it_too(proxy, jenkins):

@@ -15,7 +15,7 @@ from yarl import URL
 
 from bot.ci.protocol import NoLog, Unavailable, Unconfirmed
 from bot.github.client import CHUNK_BYTES, DOWNLOAD_TIMEOUT, NETWORK_ERRORS, REDIRECTS, USER_AGENT, new_session
-from bot.github.proxy import proxy_for
+from bot.github.proxy import InvalidProxySetting, proxy_for
 
 READ_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 WRITE_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
@@ -26,7 +26,12 @@ BUSY = (429, 503)  # the request was not carried out
 RESET_HEADERS = ("Retry-After", "RateLimit-Reset", "RateLimit-User-Reset")
 MAX_PAUSE_SECONDS = 60
 # A request that fails so has not reached its server.
-NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+NOT_SENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+    InvalidProxySetting,
+)
 LEADS_TO_IPV4 = ip_network("64:ff9b::/96")
 
 

@@ -9,18 +9,17 @@ from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
-import aiohttp
 import sqlalchemy as sa
 import structlog
 
 from bot.config import Config
-from bot.github.client import new_session
 from bot.github.errors import RateLimited, Rejected, Unreachable
 from bot.github.payloads import Issue
 from bot.github.repository import RepositoryAPI
 from bot.history.incidents import review_incidents
 from bot.history.policy.incidents import Incident
 from bot.history.store import incidents
+from bot.reconcile import chat
 from bot.reconcile.configs import revive
 from bot.reconcile.services import Services
 from bot.render import alerts
@@ -29,7 +28,6 @@ from bot.store.tasks import Followup
 
 REVIEW_COST, EDIT_COST = 5, 60  # seconds, as for a pull request
 RETRY = timedelta(minutes=1)
-MESSAGE_TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
 
 log = structlog.get_logger()
 
@@ -135,28 +133,12 @@ class _IncidentPublisher:
     async def _announce(self, url: str) -> None:
         """It is stored as sent beforehand, since a chat server can't be asked what it has got."""
         before = self._incident.announced
-        text = alerts.message(await self._with_all_commits(), self._api.repository)
+        message = alerts.message(await self._with_all_commits(), self._api.repository)
         await self._save(announced=self._incident.state)
-        if not await _send(url, text):
+        if not await chat.send(url, message):
             await self._save(announced=before)
             self.retry_in = RETRY
 
     async def _save(self, **changes: Any) -> None:
         self._incident = replace(self._incident, **changes)
         await self._services.database.run(incidents.save, self._api.repository.id, [self._incident])
-
-
-async def _send(url: str, text: str) -> bool:
-    """False if it surely was not taken, and may be later. The URL is a secret, so no error's text is logged."""
-    payload = {"text": text, "parse": "none", "unfurl_links": False}
-    try:
-        async with (
-            new_session() as session,
-            session.post(url, json=payload, timeout=MESSAGE_TIMEOUT, allow_redirects=False) as reply,
-        ):
-            if reply.status >= 300:
-                log.warning("ALERT_WEBHOOK_URL refused a message", status=reply.status)
-            return reply.status == 504 or (reply.status < 500 and reply.status != 429)
-    except (aiohttp.ClientError, TimeoutError) as error:
-        log.warning("ALERT_WEBHOOK_URL did not answer", reason=type(error).__name__)
-        return not isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)

@@ -1,7 +1,6 @@
-"""An incident as an issue, and as a message in Slack's markup."""
+"""An incident as an issue, and as the sentences of a message."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
 
@@ -18,9 +17,6 @@ ENDINGS = {
     IncidentKind.BROKEN_BASE: "these jobs pass, or no longer run",
     IncidentKind.FAILING_NIGHTLY: "these jobs pass, or no longer run",
 }
-# Chat servers make links of addresses even within code.
-ADDRESS = re.compile(r":(?=//)|\bwww(?=\.)|\bmailto(?=:)", re.IGNORECASE)
-SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
 
 
 def issue_marker(incident: Incident) -> str:
@@ -33,37 +29,39 @@ def is_as_written(incident: Incident, body: str) -> bool:
 
 
 def issue_title(incident: Incident) -> str:
-    return _joined(incident.description.title, lambda name: inert.code(name.text, 80))
+    return "".join(part if isinstance(part, str) else inert.code(part.text, 80) for part in incident.description.title)
 
 
 def issue_body(incident: Incident, repository: Repository) -> str:
     described = incident.description
-    jobs = "\n".join(f"- {_joined(line, _markdown)}" for line in described.jobs)
-    commits = [_joined(each, _markdown) for each in _commits(described.suspects, repository)]
+    jobs = "\n".join(f"- {_markdown(line)}" for line in described.jobs)
+    commits = [_markdown(line) for line in _commits(described.suspects, repository)]
     if incident.ended:
         status = f"**Over.** This lasted from {_time(incident.began)} to {_time(incident.ended)}. Its last state was:"
-        parts = [status, _joined(described.lead, _markdown), jobs, *commits]
+        parts = [status, _markdown(described.lead), jobs, *commits]
     else:
         closing = f"This began on {_time(incident.began)}. The issue closes by itself when {ENDINGS[incident.kind]}."
         hours = incident.kind.relapse_window.total_seconds() / 3600
-        closing += f" It has come back once, so that now has to hold for {hours:.0f} hours." * incident.has_relapsed
-        parts = [_joined(described.lead, _markdown), jobs, *commits, closing]
+        if incident.has_relapsed:
+            closing += f" It has come back once, so that now has to hold for {hours:.0f} hours."
+        parts = [_markdown(described.lead), jobs, *commits, closing]
     text = "\n\n".join(filter(None, parts))
     return f"{_heading(incident, text)}\n{text}"
 
 
-def message(incident: Incident, repository: Repository) -> str:
-    described = incident.description
-    place = _slack(Name(repository.name, repository.url))
-    title = _joined(described.title, _slack)
-    issue = [f"<{repository.url}/issues/{incident.issue}|Issue {incident.issue}>"] if incident.issue else []
+def message(incident: Incident, repository: Repository) -> list[Sentence]:
+    described, place = incident.description, Name(repository.name, repository.url)
     if incident.ended:
-        return "\n".join([f"✅ {place}, over: {title} (began on {_time(incident.began)})", *issue])
-    jobs = [f"• {_joined(line, _slack)}" for line in described.jobs[:JOBS_IN_MESSAGE]]
-    jobs += ["• and more"] * (len(described.jobs) > JOBS_IN_MESSAGE)
-    commits = [_joined(each, _slack) for each in _commits(described.suspects, repository)]
-    heading = f"🚨 {place}{', again' * incident.has_relapsed}: {title}"
-    return "\n".join([heading, _joined(described.lead, _slack), *jobs, *commits, *issue])
+        lines = [("✅ ", place, ", over: ", *described.title, f" (began on {_time(incident.began)})")]
+    else:
+        lines = [("🚨 ", place, ", again: " if incident.has_relapsed else ": ", *described.title), described.lead]
+        lines += [("• ", *line) for line in described.jobs[:JOBS_IN_MESSAGE]]
+        if len(described.jobs) > JOBS_IN_MESSAGE:
+            lines.append(("• and more",))
+        lines += _commits(described.suspects, repository)
+    if incident.issue:
+        lines.append((Name(f"Issue {incident.issue}", f"{repository.url}/issues/{incident.issue}"),))
+    return lines
 
 
 def _heading(incident: Incident, text: str) -> str:
@@ -98,18 +96,8 @@ def _commits(suspects: Suspects | None, repository: Repository) -> Iterator[Sent
         yield ("The first known failure was at ", commit(suspects.first_failure), ". No earlier pass is on record.")
 
 
-def _joined(sentence: Sentence, show: Callable[[Name], str]) -> str:
-    return "".join(part if isinstance(part, str) else show(part) for part in sentence)
-
-
-def _markdown(name: Name) -> str:
-    return inert.link(inert.code(name.text), name.url)
-
-
-def _slack(name: Name) -> str:
-    text = ADDRESS.sub(rf"\g<0>{inert.BREAK}", inert.plain(name.text)).translate(SLACK_ESCAPES) or "?"
-    address = inert.safe_address(name.url)
-    return f"<{address.translate(SLACK_ESCAPES)}|`{text}`>" if address else f"`{text}`"
+def _markdown(sentence: Sentence) -> str:
+    return "".join(part if isinstance(part, str) else inert.link(inert.code(part.text), part.url) for part in sentence)
 
 
 def _time(moment: datetime) -> str:

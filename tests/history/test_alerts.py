@@ -15,6 +15,7 @@ from bot.history.policy.machines import find_sickness
 from bot.history.store import incidents as store
 from bot.model import Name
 from bot.render.alerts import issue_body, issue_title, message
+from bot.render.chat import slack
 from bot.store.tables import metadata
 from tests.history.test_policy import failing, fault
 from tests.support.records import NOW, REPOSITORY
@@ -25,7 +26,7 @@ MARKUP = ["<!channel>", "<@U1>", "<https://evil.example.com|x>", "`", "@here", "
 
 def everything_said(trouble):
     (incident,) = advance([], [trouble], NOW)
-    return issue_title(incident) + issue_body(incident, REPOSITORY) + message(incident, REPOSITORY)
+    return issue_title(incident) + issue_body(incident, REPOSITORY) + slack(message(incident, REPOSITORY))["text"]
 
 
 @given(st.lists(st.booleans(), max_size=24))
@@ -70,7 +71,7 @@ def test_nothing_from_a_private_log_is_said():
 def test_a_strangers_text_stays_text(text):
     name = Name(text, f"https://ci.example.com/{text}")
     (incident,) = advance([], [replace(TROUBLE, description=Description((Name(text),), (name,)))], NOW)
-    said = message(incident, REPOSITORY)
+    said = slack(message(incident, REPOSITORY))["text"]
     unlinked = re.sub(r"<https://(?:ci|github)\.example\.com/[^<>|\s`]*\|(`[^`]+`)>", r"\1", said)
     assert re.fullmatch(r"🚨 `acme/widgets`: `[^`<>\n]+`\n`[^`<>\n]+`", unlinked)
     assert not re.search(r"://|@\w", unlinked)
