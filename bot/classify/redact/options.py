@@ -23,11 +23,11 @@ _OPTIONS = {
     rf"""{NEXT_ARGUMENT}?=?["']?[\w.@\\-]{{0,99}}+[:%,](?!//)""",
 }
 _OPTION_START = re.compile(r"""[ "'][/-]""")
-_PROGRAM = re.compile(rf"(?<![\w-])(?:{'|'.join(_OPTIONS)})(?=(?:\.exe)?[ ,:\"'])")
+_PROGRAM = rf"(?<![\w-])(?:{'|'.join(_OPTIONS)})(?=(?:\.exe)?[ ,:\"'])"
 
 
 def option_values(text: str) -> Iterator[Span]:
-    if not (_OPTION_START.search(text) and _PROGRAM.search(text)):
+    if not (_OPTION_START.search(text) and re.search(_PROGRAM, text)):
         return
     for programs, option in _OPTIONS.items():
         for command in re.finditer(rf"(?<![\w-])(?:{programs})(?:\.exe)?(?=[ ,:\"'])(?:(?! && | \| ).)*", text):

@@ -8,8 +8,8 @@ from bot.classify.redact.values import Span
 _LONG_RUN = re.compile(r"(?<![\w+/-])(?:[\w+/-]{20,}+=*|[A-Za-z0-9+/]{6,}+==?(?=\\n|[\"']?$))", re.ASCII | re.MULTILINE)
 # Hexadecimal of no commit's length as a setting or in an API's path, and a value whose name is on the line above.
 _UNNAMED_KEY = re.compile(
-    r"(?:(?i:(?<!md5)(?<!sum)(?<!hash)(?<!id))=|[?&]appid=|/v\d/)([0-9a-f]{32})(?![\w.-])"
-    r"""|\bvalue:[ ]["']?([A-Za-z0-9]{16,}+)["']?$""",
+    r"(?:=(?i:(?<!md5=)(?<!sum=)(?<!hash=)(?<!id=))|=(?<=[?&]appid=)|/v\d/)([0-9a-f]{32})(?![\w.-])"
+    r"""|value:(?<=\bvalue:)[ ]["']?([A-Za-z0-9]{16,}+)["']?$""",
     re.MULTILINE,
 )
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}")
@@ -30,6 +30,8 @@ def random_strings(text: str) -> Iterator[Span]:
         if _READABLE.match(whole) or _DIGEST.search(text, max(start - 8, 0), start):
             continue
         separators = sum(map(whole.count, "/_-"))
+        if separators and whole.islower():  # most paths, and nothing below would mask one
+            continue
         is_path = separators * 7 >= len(whole) or len(_PLAIN_PART.findall(whole)) > 1
         if not is_path and _is_random(whole, needs_both_cases=separators > 0):
             yield run.span()

@@ -3,7 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from bot.classify.redact.values import QUOTE, Span
+from bot.classify.redact.values import QUOTE, QUOTED, VALUE, Span
+
+_WORDS = r"[a-z]{3,8}+(?:[ ][a-z]{3,8}+){11,23}"  # of a wallet's recovery phrase
+# After the host and the port: the database, the user and the password.
+_PGPASS_REST = r""":(?![0-9a-f]{1,4}:)(?:[\w-]{1,63}+|\*):(?:[\w.@-]{1,99}+|\*):((?:[^\s"']|["'](?=\w)){1,200}+)"""
+_SQL_METHOD = r"(?i:(?:[ ](?:with|via)[ ]\S{1,40})?[ ](?:by|as|using)(?:[ ](?:password|values))?)[ ]"
 
 # Words of which a text in lower case must hold one, and the shape to try then. The group that matches is the secret.
 _SHAPES = [
@@ -15,8 +20,13 @@ _SHAPES = [
         r"[\w.-]{20,}|(?:npm|hf|bk[a-z]{2}|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}|A[KS]IA[A-Z0-9]{16}\b"
         r"|(?:SG\.|eyJ)[\w-]{8,}+\.[\w-]{8,}+[\w.-]*)",
     ),
-    ("hook", r"(?:hooks\.slack\.com/\w{1,20}|/webhook(?:s|b2)?)/([\w@/-]{30,})"),
-    ("@", r":(?:\\?/){2}(?:([^\s/:@]{0,200}+:[^\s/]{1,500}|[^\s/:@]{16,500}+)@)"),
+    ("secret-key-", r"SECRET-KEY-(\w{20,})"),
+    ("$", r"(?<![\w$])(\$(?:[156y]|2[abxy]|apr1|argon2\w{1,2})\$[\w./$=,+]{20,})"),  # a password's hash
+    ("hook", r"(?:hooks\.slack\.com/\w{1,20}/|/webhook(?:s|b2)?/(?:\d{1,20}/)?(?=[\w@-]{30}))([\w@/-]{30,})"),
+    (":*: 432: 543", rf"(?<=[\w*]):(?:\d{{1,2}}43\d|\*){_PGPASS_REST}"),
+    ("pgpass", rf"(?<=[\w*]):\d{{4,5}}{_PGPASS_REST}"),
+    ("mnemonic seed phrase wallet", rf"(?i:mnemonic|seed|phrase|wallet).{{1,40}}?\b({_WORDS})"),
+    ("' \"", rf"""["'](?={_WORDS}\\?["'])((?:(?!(?:the|and|for|not|with)\b)[a-z]++[ ]?)++)\\?["']"""),
     ("%40", r"(?i:%3A%2F%2F([\w.-]{0,200}+%3A[^\s/&]{1,500}?)%40)"),
     (
         "/bot bundle_ =admin: =root:",
@@ -28,11 +38,14 @@ _SHAPES = [
         r"""\([^,()\n]{1,200}+,[ ]?["'][^"'\n]{1,99}+["'],[ ]?["']([^"'\n]+)""",
     ),
     ("password", r"""(?i:password)["'\]]{0,4}\)\.(?:type|fill|send_?[kK]eys)\(["']([^"'\n]+)"""),
+    ("password", r"""\w\(["'][^\s"']{0,60}(?i:password)["'],[ ]?["'](?![Pp]assword)([^"'\n]{1,200})["']\)"""),
+    ("pass", r"(?:>|Command:)\s{1,4}PASS[ ]([^\s/\]]{1,200}+)(?:\]|$)"),  # FTP
     (
         "jdbc: sqlplus expdp impdp rman",
         r"(?:jdbc:oracle:\w{1,9}:|(?:sqlplus|expdp|impdp|rman) (?:\S{1,9} )?)\w{1,99}/([^\s@]{1,200})",
     ),
-    ("@", r""":([^\s:@/"']{4,200}+)@(?:tcp\(|unix\(|(?!sha\d|npm:)[a-z][\w.-]{1,200}+:\d)"""),
+    ("@", r""":([^\s:@/"']{4,200}+)@(?!sha\d|npm:)[a-z][\w.-]{1,200}+:\d"""),
+    ("@tcp( @unix(", r"(?<![\w.-])[\w.-]{1,99}+:(\S{1,200})@(?:tcp|unix)\("),
     (
         "authorization",
         rf"(?i:authorization){QUOTE}?\]?(?::|[ ]?=>?|,(?=[ ]?{QUOTE}))[ ]?\[?{QUOTE}?"
@@ -42,14 +55,20 @@ _SHAPES = [
     ("cookie", rf"""(?i:cookie){QUOTE}?(?:[:,]|[ ]?=>?)[ ]?\[?{QUOTE}?([\w.-]{{1,99}}=[^"'\n]+)"""),
     ("--cookie", r"""--cookie[ =]["']?([\w.-]{1,99}=[^"'\n]+)"""),
     ("bearer basic", r"\b(?:[Bb]earer|Basic)[ ]((?![A-Za-z][a-z-]*+\b)[\w.~+/-]{12,}+=*)"),
-    ("identified securestring", rf"(?:(?i:identified by)|SecureString(?:[ ]-String)?)[ ]{QUOTE}([^\"'\n]+)"),
+    ("securestring", rf"SecureString(?:[ ]-String)?[ ]{QUOTE}([^\"'\n]+)"),
+    ("identified", rf"(?i:identified){_SQL_METHOD}{QUOTED}"),
+    ("identified", rf"(?:IDENTIFIED|(?i:user[ ]\S{{1,99}}[ ]identified)){_SQL_METHOD}(?!RANDOM){VALUE}"),
+    ("identified", rf"(?i:identified[ ].{{1,200}}?[ ]replace[ ]){VALUE}"),
+    ("password", rf"(?i:set[ ]password[ ]for[ ]\S{{1,200}}[ ]?=[ ]?){QUOTED}"),
+    ("using", rf"(?i:connect[ ]to[ ]\S{{1,99}}[ ]user[ ]\S{{1,99}}[ ]using[ ]){VALUE}"),
     (
         "auth credential .login",
-        r"""(?:[Aa]uth[ ]?=[ ]?|(?:Auth|Credentials?|\.login)(?=\())[(\[]["'][^"'\n]{0,99}["'],[ ]?["']([^"'\n]+)""",
+        r"""(?:[Aa]uth[ ]?=[ ]?|(?:Auth(?:entication)?|Credentials?|\.login|\.auth)(?=\())"""
+        r"""[(\[]["'][^"'\n]{0,99}["'],[ ]?["']([^"'\n]+)""",
     ),
     (
         "echo printf",
-        r"""\b(?:echo|printf)[ ](?:-n[ ])?["']?([^\s"'|]{1,200}+)["']?[ ]?\|"""
+        r"""\b(?:echo|printf)[ ](?:-[ne]{1,2}[ ])?["']?([^\s"'|]{1,200}+)["']?[ ]?\|"""
         r"(?=.{0,200}(?:-stdin|--with-token|passphrase-fd|sudo -S|passwd|kinit))",
     ),
     (
