@@ -9,7 +9,7 @@ from bot.ci.actions import context as actions
 from bot.ci.actions.client import Actions
 from bot.ci.protocol import Commit
 from bot.classify.test_reports import with_test_results
-from bot.github.errors import GitHubError
+from bot.github.errors import GitHubError, RateLimited
 from bot.github.repository import Diff
 from bot.history.store import passes
 from bot.model import Context, Diagnosis, Job, Verdict
@@ -47,12 +47,14 @@ async def refine(services: Services, commit: Commit, job: Job, diagnosis: Diagno
 
 
 async def with_test_reports(services: Services, commit: Commit, job: Job, diagnosis: Diagnosis) -> Diagnosis:
-    with suppress(GitHubError):
-        if _may_have_reports(commit, job, diagnosis):
-            commit.api.client.limits.admit_optional()
-            if results := await actions.test_results(commit, job, diagnosis):
-                choices = commit.config.rule_choices
-                diagnosis = await services.scanner.run(partial(with_test_results, diagnosis, results, choices))
+    if not _may_have_reports(commit, job, diagnosis):
+        return diagnosis
+    try:
+        commit.api.client.limits.admit_optional()
+    except RateLimited:
+        return replace(diagnosis, complete=False)
+    if results := await actions.test_results(commit, job, diagnosis):
+        return await services.scanner.run(partial(with_test_results, diagnosis, results, commit.config.rule_choices))
     return diagnosis
 
 

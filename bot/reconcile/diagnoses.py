@@ -127,8 +127,9 @@ async def _refine(services: Services, commit: Commit, job: Job, stored: StoredDi
     async with services.turns((repository.installation, "refinements"), READS_PER_SYSTEM):
         try:
             stored = replace(stored, diagnosis=await refine(services, commit, job, stored.diagnosis))
-        except Exception:  # the log's own diagnosis stands
+        except Exception:  # the log's own diagnosis stands, but a report may have named more
             log.exception("diagnosis could not be refined", job=job.id)
+            stored = replace(stored, diagnosis=replace(stored.diagnosis, complete=False))
     return await _save(services, commit, job, replace(stored, is_refined=True))
 
 

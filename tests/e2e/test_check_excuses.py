@@ -136,7 +136,8 @@ async def test_jenkinss_report_counts_beside_its_console(start_bot, repo, jenkin
     console, pulls = f"FAILED {FLAKY} - assert 1 == 2\n=== 1 failed, 4 passed in 0.21s ===\n", []
     for names in (["test_race"], ["test_race", "test_turn"]):
         pulls.append(pull := repo.open_pull())
-        tests = {f"tests.{name}.{name}": "assert 1 == 2" for name in names}
+        tests = {f"tests.{name}.{name}": "FAILED" for name in names}
         jenkins.start(f"widgets/PR-{pull.number}", pull.head, "unit").finish("UNSTABLE", console, tests=tests)
     await bot.settled()
     assert conclusions(*pulls) == ["success", "failure"]
+    assert "test_turn" in body(pulls[1])

@@ -3,10 +3,8 @@ import pytest
 from bot.fakes.ci_server import BuildCause
 from bot.fakes.jenkins import LocalJenkins
 from bot.queue import engine
-from tests.e2e.test_known_issues import LABEL, block
 from tests.support import logs
 from tests.support.consoles import COMPILE_ERROR, DISK_FULL
-from tests.support.runs import CONFIG
 from tests.support.waiting import body, says
 
 CONTEXT = "continuous-integration/jenkins/pr-merge"
@@ -168,18 +166,3 @@ async def test_a_plug_ins_failed_check_is_not_hidden_by_its_builds_fault(bot, je
     build.finish("FAILURE", DISK_FULL)
     await bot.settled()
     assert "1 code failure, 1 infrastructure fault" in body(pull)
-
-
-async def test_a_known_test_in_the_console_does_not_excuse_another_in_the_report(start_bot, github, jenkins, repo):
-    github.permissions["checks"] = "write"
-    repo.files[CONFIG] = "merge_check: [unit]"
-    bot = await start_bot(**jenkins.settings(), jenkins_public_logs=True)
-    repo.open_issue("maintainer", "Flaky", block("test: Gear > slips\nretest: false"), [LABEL])
-    known, buggy = repo.open_pull(), repo.open_pull()
-    for pull, result in ((known, "PASSED"), (buggy, "FAILED")):
-        tests = {"Gear.slips": "FAILED", "Gear.turns": result}
-        jenkins.start("unit", pull.head, "unit").finish("UNSTABLE", "Gear > slips FAILED", tests=tests)
-    await bot.settled()
-    assert "known issue" in body(known)
-    assert "Gear.turns" in body(buggy)
-    assert [check.conclusion for check in buggy.head.checks if check.name == "ci-triage"][-1] == "failure"

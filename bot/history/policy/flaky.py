@@ -56,7 +56,9 @@ def judge_flaky(
     if any(map(ChangedFiles(changed_files).may_touch, failure.evidence)):
         return False, (("This has ", *record, ", but this change may touch its file."),)
     attempts = [each for each in own if each.sha == failure.sha and each.identity == failure.identity]
-    repeated = {finding.signature for each in attempts if each.next_result is NextResult.FAILED for finding in each.evidence}
+    repeated = {
+        finding.signature for each in attempts if each.next_result is NextResult.FAILED for finding in each.evidence
+    }
     if any(finding.signature in repeated for finding in failure.evidence):
         return False, (("This has ", *record, ", but here it failed again on a rerun."),)
     return True, (("**Likely flaky**, so a retest may help after all: this has ", *record, "."),)
