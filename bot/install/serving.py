@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 from contextlib import AsyncExitStack
 
 import sqlalchemy as sa
@@ -27,6 +28,9 @@ async def serve(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         port = await _start(settings, stack)
         gc.freeze()  # walking the imported modules would hold up replies for 100 ms
+        # A large commit makes many objects and few cycles, and keeps a thread busy while replies need the interpreter.
+        gc.set_threshold(20_000)
+        sys.setswitchinterval(0.0005)
         structlog.get_logger().info("listening", port=port, dry_run=settings.dry_run)
         await stop.wait()
 

@@ -1,5 +1,6 @@
 """Keeps the one comment, and writes it as seldom as a reader allows."""
 
+import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
@@ -32,15 +33,16 @@ async def write_comment(step: Reconciliation) -> None:
 
 async def _publish(step: Reconciliation, decision: PullDecision) -> None:
     """A change of counts alone can wait."""
-    report, record = decision.report, step.record
+    # In threads, since thousands of failed tests would hold up the replies to webhooks.
+    report, record = await asyncio.to_thread(lambda: decision.report), step.record
     may_create = report.has_failure and report.pull.is_open
     if not (record.may_have_comment or may_create):
         return
     # Text may have been removed since the reconcile began.
     removed = await step.services.database.run(diagnoses.removed, step.key)
     if removed != decision.removed:
-        report = replace(decision, removed=removed).report
-    body = step.add_footer(clean_comment(render_comment(report), removed))
+        report = await asyncio.to_thread(lambda: replace(decision, removed=removed).report)
+    body = step.add_footer(clean_comment(await asyncio.to_thread(render_comment, report), removed))
     if digest(body) == record.comment_digest:
         return
     causes = {(cause.section, cause.diagnosis.signature or cause.diagnosis.summary) for cause in report.causes}

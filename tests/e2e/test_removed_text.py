@@ -103,7 +103,7 @@ async def test_a_later_issue_matches_removed_text_but_the_bot_quotes_it_in_none(
     asked = pull.comment("maintainer", "/ci-triage known unit")
     await bot.settled()
     assert (asked.reactions, repo.issues) == (["confused"], {})
-    known_issue(repo, "test: TestS3*")
+    known_issue(repo, "test: TestS3Upl*")
     await bot.settled()
     text = pull.bot_comments[0].body
     assert ("1 known issue" in text, PASSWORD in text, "TestS3Upload" in text) == (True, False, False)
