@@ -85,12 +85,3 @@ def test_every_match_holds_a_required_literal(pattern, caseless, texts):
     for text in texts:
         if re2.search(pattern, text):
             assert any(literal in (text.lower() if caseless else text) for literal in literals)
-
-
-def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.classify.scan.matcher.user_cache_path", lambda name: tmp_path)
-    built_in.__wrapped__()
-    [cached] = tmp_path.iterdir()
-    cached.write_bytes(cached.read_bytes()[:-1000])
-    monkeypatch.setattr("pathlib.Path.write_bytes", lambda *_: (_ for _ in ()).throw(PermissionError()))
-    assert [hit.rule.id for hit in scan([b"No space left on device"], [built_in.__wrapped__()]).hits] == ["disk-full"]

@@ -22,6 +22,7 @@ from bot.classify.scan.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Ro
 Needs = dict[str, list[int]]
 _MOST_CANDIDATES = 30_000  # in a block, which is one for every nine bytes
 _COMPILED_BY = ("matcher.py", "prefilter.py", "rulebook.py")
+_CACHE_ERRORS = (OSError, ValueError, RuntimeError, hyperscan.error)  # RuntimeError: the user has no home
 
 
 class Pattern:
@@ -113,6 +114,12 @@ def built_in(near_end: bool = False) -> Matcher:
     return Matcher(built_in().rules if near_end else [rule_from(entry) for entry in entries], indexes, database)
 
 
+def load_built_in() -> None:
+    """Load all the built-in rules now, which also fills the user's cache."""
+    built_in(near_end=True)
+    _context()
+
+
 def is_marked(role: Role, text: str) -> bool:
     """Whether a context rule of that role matches."""
     return role in [rule.role for rule in marks(text)]
@@ -142,15 +149,14 @@ def _context() -> "_Scanner":
 
 def _cached(name: str, compiled: Callable[[], tuple[object, hyperscan.Database]]) -> tuple[Any, hyperscan.Database]:
     """A database and the JSON that goes with it, from the user's cache if this version of the rules is there."""
-    path = user_cache_path("ci-triage") / f"{name}-{_version():08x}"
-    with suppress(OSError, ValueError, hyperscan.error):
-        header, _, serialised = path.read_bytes().partition(b"\n")
+    with suppress(*_CACHE_ERRORS):
+        header, _, serialised = _load(name).partition(b"\n")
         database = hyperscan.loadb(serialised, hyperscan.HS_MODE_BLOCK)
         hyperscan.Scratch(database)  # refuses a database from another version or processor
         return json.loads(header), database
     facts, database = compiled()
-    with suppress(OSError):  # a read-only home only makes each start slower
-        _save(path, json.dumps(facts).encode() + b"\n" + hyperscan.dumpb(database))
+    with suppress(*_CACHE_ERRORS):  # a read-only home only makes each start slower
+        _save(name, json.dumps(facts).encode() + b"\n" + hyperscan.dumpb(database))
     return facts, database
 
 
@@ -189,8 +195,24 @@ def _database(needs: Needs) -> hyperscan.Database:
     return database
 
 
-def _save(path: Path, content: bytes) -> None:
+def _load(name: str) -> bytes:
+    """Damage can leave valid JSON that holds other rules, so only a checksum tells."""
+    checksum, _, content = _path(name).read_bytes().partition(b" ")
+    if int(checksum) != crc32(content):
+        raise ValueError("the cached file is damaged")
+    return content
+
+
+def _save(name: str, content: bytes) -> None:
+    path = _path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{os.getpid()}.{threading.get_ident()}")
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(b"%d %b" % (crc32(content), content))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _path(name: str) -> Path:
+    return user_cache_path("ci-triage") / f"{name}-{_version():08x}"
