@@ -78,7 +78,8 @@ class Queue:
                 workflow.add_done_callback(self._workflow_ended)
             await self._run(BOOKING.validate_python(booking), handle)
 
-        DBOS.launch()
+        with self._database.one_at_a_time():  # DBOS migrates under a session's lock, which a pooler defeats
+            DBOS.launch()
         await DBOS.register_queue_async(
             QUEUE,
             worker_concurrency=CONCURRENT_TASKS,

@@ -1,8 +1,10 @@
 """The connection to SQLite or PostgreSQL, and its migration."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -16,7 +18,7 @@ from bot.store.tables import checkpoints, metadata
 POOL_SIZE = 6  # hosted plans allow 20 connections in all, so three replicas fit
 POSTGRES_THREADS = 3  # the other connections are the queue's
 DEADLOCK, DEADLOCK_RETRIES = "40P01", 3
-MIGRATION_LOCK = 0x6369_7472
+MIGRATION_LOCK, TURN_LOCK = 0x6369_7472, 0x6369_7473
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 P = ParamSpec("P")
@@ -66,6 +68,20 @@ class Database:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
+
+    @contextmanager
+    def one_at_a_time(self) -> Iterator[None]:
+        """Keep other replicas out of the block, which works on connections of its own."""
+        if self.is_sqlite:
+            yield
+            return
+        with self.engine.connect() as connection:
+            # A transaction's lock, as a pooler keeps no session. And it is polled for, because a waiting statement
+            # would hold up any index that the block builds concurrently.
+            while not connection.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({TURN_LOCK})").scalar():
+                connection.rollback()
+                time.sleep(0.1)
+            yield
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -121,7 +137,8 @@ def _create_engine(text: str) -> sa.Engine:
         # A dead server or replica must not hold a connection or a lock for long.
         arguments = {"connect_timeout": 4, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "keepalives_interval": 2}
         url = url.set(drivername="postgresql+psycopg")
-        return sa.create_engine(url, connect_args=arguments, **options)
+        # Behind a pooler, the next transaction may get a connection that lacks a prepared statement.
+        return sa.create_engine(url, connect_args={**arguments, "prepare_threshold": None}, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise DatabaseUrlError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
     options["pool_size"] = 1  # threads then queue for their turn, where SQLite's own lock would make them sleep

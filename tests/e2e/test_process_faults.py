@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import resource
 import signal
@@ -11,6 +12,7 @@ import pytest
 
 from benchmarks.faults import differences
 from tests.conftest import require_postgres
+from tests.support import pgbouncer
 from tests.support.logs import COMPILE_ERROR, DISK_FULL
 from tests.support.postgres import Postgres
 from tests.support.replica import UNPACED, Replica
@@ -26,6 +28,22 @@ async def server(github, database_url, tmp_path):
     async with Replica(github, database_url, tmp_path, **QUICK) as replica:
         replica.receive_webhooks()
         yield replica
+
+
+@pytest.fixture(params=["postgres", "pgbouncer"])
+def shared_url(request, postgres):
+    """Of a new database that several replicas can use."""
+    if request.param == "postgres":
+        yield postgres.new_database()
+        return
+    if not pgbouncer.program():
+        (pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip)("PgBouncer is not installed")
+    with pgbouncer.PgBouncer(postgres) as pooler:
+        yield pooler.new_database()
+
+
+def errors(replica):
+    return [line for line in replica.log.read_text().splitlines() if '"level": "error"' in line]
 
 
 def failed_run(repo, log=DISK_FULL):
@@ -97,13 +115,12 @@ async def test_sigterm_ends_cleanly_and_what_came_meanwhile_is_recovered(server,
     entries = [json.loads(line) for line in log.splitlines()]
     deliveries = {attempt.delivery.guid for attempt in github.webhooks.attempts}
     assert any(entry["event"] == "comment written" and entry["delivery"] in deliveries for entry in entries)
-    assert [entry for entry in entries if entry["level"] == "error"] == []
+    assert errors(server) == []
     assert not re.search(f"ghs_|PRIVATE KEY|sig=|{github.webhook_secret}", log)
 
 
-async def test_replicas_start_together_share_the_work_and_survive_each_other(github, repo, postgres, tmp_path):
-    url = postgres.new_database()
-    replicas = [Replica(github, url, tmp_path, **QUICK) for _ in range(3)]
+async def test_replicas_start_together_share_the_work_and_survive_each_other(github, repo, shared_url, tmp_path):
+    replicas = [Replica(github, shared_url, tmp_path, **QUICK) for _ in range(3)]
     try:
         await asyncio.gather(*(replica.start() for replica in replicas))
         stories = []
@@ -131,6 +148,7 @@ async def test_replicas_start_together_share_the_work_and_survive_each_other(git
         survivor.process.send_signal(signal.SIGCONT)
         survivor.receive_webhooks()
         assert "1 code failure" in await says(pull, "CI on")
+        assert list(map(errors, replicas)) == [[], [], []]
     finally:
         for replica in replicas:
             await replica.kill()

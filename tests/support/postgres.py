@@ -19,11 +19,11 @@ def programs():
 class Postgres:
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="pg-"))
-        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
     def __enter__(self):
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self._run("initdb", "--username=postgres", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C")
         self.start()
         return self
@@ -48,4 +48,4 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments, f"--pgdata={self.folder / 'data'}"]
-        subprocess.run(command, check=True, user=self._user, cwd=self.folder, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, user=self.user, cwd=self.folder, stdout=subprocess.DEVNULL)
