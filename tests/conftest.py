@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, closing
 from datetime import timedelta
 
 import pytest
+import sqlalchemy as sa
 import time_machine
 from hypothesis import settings
 
@@ -16,11 +17,14 @@ from bot.fakes.github import LocalGitHub
 from bot.fakes.jenkins import LocalJenkins
 from bot.queue import engine
 from bot.scanner import Scanner
+from bot.store import database as store
 from tests.support.postgres import Postgres, programs
 
 settings.register_profile("quick", max_examples=100, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 engine.CONFIG["notification_listener_polling_interval_sec"] = 0.02  # which DBOS waits out when it stops
+# In this process, PostgreSQL's clock moves with the one that the tests move.
+store.POSTGRES_CLOCK = sa.select(sa.bindparam("now", type_=sa.Float, callable_=lambda: time.time()))
 
 
 def pytest_addoption(parser):

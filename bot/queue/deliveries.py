@@ -12,7 +12,7 @@ from bot.github.events import is_read
 from bot.metrics import REDELIVERIES
 from bot.reconcile.services import Services
 from bot.store import tasks
-from bot.store.database import checkpoint, save_checkpoint
+from bot.store.database import checkpoint, save_checkpoint, shared_time
 from bot.store.tasks import Followup, Mark, Task, TaskKind
 
 LISTED, RELISTED = "deliveries", "late deliveries"  # checkpoints
@@ -33,7 +33,8 @@ log = structlog.get_logger()
 
 async def recover_deliveries(services: Services, app: App) -> Followup:
     """Makes tasks of them, so that a long outage is listed only once."""
-    database, settings, now = services.database, services.settings, datetime.now(UTC)
+    database, settings = services.database, services.settings
+    now = datetime.fromtimestamp(await database.run(shared_time), UTC)
     listed, relisted = await database.run(lambda c: (checkpoint(c, LISTED), checkpoint(c, RELISTED)))
     is_second_look = not relisted or now - relisted > timedelta(seconds=LOOKS_BETWEEN * settings.recovery_seconds)
     since = now - WINDOW

@@ -1,4 +1,4 @@
-"""DBOS runs each booking of the inbox: after its delay, by priority, in fair shares, and on one live replica."""
+"""DBOS runs each booking of the inbox: by priority, in fair shares, and on one live replica."""
 
 import asyncio
 import time
@@ -16,8 +16,8 @@ from pydantic import TypeAdapter
 
 from bot.reads import SlowReads
 from bot.store import repositories, tasks
-from bot.store.database import Database, after_commit
-from bot.store.tasks import Booking, Followup, Mark, Task, TaskRun
+from bot.store.database import Database, after_commit, shared_time
+from bot.store.tasks import LEAD_SECONDS, Booking, Followup, Mark, Task, TaskRun
 
 APPLICATION = "ci-triage"
 VERSION = "2"  # changes only with the workflow's arguments, so that a new release takes over the old one's work
@@ -25,8 +25,9 @@ QUEUE = "tasks"
 WORKFLOW = "run_task"
 CONCURRENT_TASKS = 128  # on each replica
 PER_INSTALLATION = 16  # across replicas, so that a busy installation never holds up the others
-POLL_SECONDS = 4  # for delayed tasks and other replicas' work: new work wakes the queue itself
-SHORT_SECONDS = 2  # DBOS ends delays only once a second, so a workflow sleeps through a shorter one itself
+POLL_SECONDS = 4  # for other replicas' work: new work wakes the queue itself
+WIND_UP_SECONDS = 2
+WRONG_CLOCK_SECONDS = 30
 PATIENCE_SECONDS = 1  # with a slow read, before a task goes on without it
 # In seconds. After it the logs read so far are shown, and reads that failed or that a crash cut short begin again.
 FIRST_READ_WAIT, LONGEST_READ_WAIT = 8, 120
@@ -46,6 +47,8 @@ T = TypeVar("T")
 
 Handler = Callable[[Task, SlowReads, int], Coroutine[None, None, Followup]]  # is told the failures in a row
 
+log = structlog.get_logger()
+
 
 class Queue:
     def __init__(self, database: Database, replica: str) -> None:
@@ -63,6 +66,8 @@ class Queue:
         self._workflows: set[asyncio.Task[Any]] = set()
         self._stopping = asyncio.Event()
         self._flooded_until = 0.0
+        self._timekeeper: asyncio.Task[None] | None = None
+        self._clock_error = 0.0  # by which this replica's clock is ahead of the database's
 
     async def start(self, handle: Handler) -> None:
         engine = self._database.engine
@@ -86,18 +91,21 @@ class Queue:
             partition_concurrency=PER_INSTALLATION,
             polling_interval_sec=POLL_SECONDS,
         )
+        self._timekeeper = asyncio.create_task(self._keep_time())
         self._wake()
 
     async def stop(self, grace: float) -> None:
         """What is unfinished after `grace` seconds is left for another replica, or the next start."""
         self._stopping.set()
+        if self._timekeeper:
+            self._timekeeper.cancel()
         if self._running:
             await asyncio.wait(self._running, timeout=grace)
         for task in (*self._running, *self._reads.values(), *self._wakers):
             task.cancel()
-        deadline = time.monotonic() + SHORT_SECONDS
+        deadline = time.monotonic() + WIND_UP_SECONDS
         while self._workflows and time.monotonic() < deadline:  # they record that their tasks have to run again
-            await asyncio.wait(self._workflows, timeout=SHORT_SECONDS)
+            await asyncio.wait(self._workflows, timeout=WIND_UP_SECONDS)
         with ThreadPoolExecutor() as thread:  # DBOS's own threads may be waiting for the loop
             await asyncio.wrap_future(thread.submit(DBOS.destroy, destroy_registry=True))
 
@@ -112,10 +120,7 @@ class Queue:
                 priority=booking.priority,
                 queue_partition_key=str(repositories.installation_of(connection, booking.task.repository_id)),
             )
-            if (delay := booking.at - time.time()) > SHORT_SECONDS:
-                options["delay_seconds"] = delay - SHORT_SECONDS
-            else:
-                after_commit(connection, self._wake)
+            after_commit(connection, self._wake)
             self._client.enqueue_in_transaction(connection, options, asdict(booking))
 
     async def backlog(self, within: float) -> int:
@@ -145,6 +150,30 @@ class Queue:
         await self._database.run(tasks.drop_idle)
         # In a context of its own, or DBOS would record each page as a step of the calling task.
         await asyncio.get_running_loop().run_in_executor(None, _drop_finished)
+
+    async def _keep_time(self) -> None:
+        """Book each waiting task as its turn nears. DBOS's own delays would go by the clocks of two replicas."""
+        while True:
+            try:
+                has_more = await self._persist(self._book_approaching)
+            except Exception:
+                log.exception("waiting tasks could not be booked")
+                has_more = False
+            await asyncio.sleep(0 if has_more else LEAD_SECONDS)
+
+    def _book_approaching(self, connection: sa.Connection) -> bool:
+        """Tell whether more tasks may be waiting for their booking."""
+        self._compare_clocks(connection)
+        marks = tasks.approaching(connection)
+        self.schedule(connection, marks)
+        return len(marks) == tasks.BOOKING_BATCH
+
+    def _compare_clocks(self, connection: sa.Connection) -> None:
+        shared = shared_time(connection)
+        error = time.time() - shared
+        if abs(error) > WRONG_CLOCK_SECONDS >= abs(self._clock_error):
+            log.warning("this replica's clock differs from the database's", seconds_ahead=round(error))
+        self._clock_error = error
 
     def _wake(self) -> None:
         if not self._stopping.is_set():
@@ -184,7 +213,8 @@ class Queue:
         return [Mark(run.task, longest, run.delivery)]
 
     async def _wait_for_turn(self, booking: Booking) -> None:
-        earliest = time.monotonic() + min(booking.at - time.time(), SHORT_SECONDS)
+        now = time.time() - self._clock_error
+        earliest = time.monotonic() + min(booking.at - now, LEAD_SECONDS)
         latest = time.monotonic() + YIELD_SECONDS
         while (pause := min(max(earliest, self._flooded_until), latest) - time.monotonic()) > 0:
             with suppress(TimeoutError):

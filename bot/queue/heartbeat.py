@@ -8,7 +8,7 @@ import structlog
 
 from bot.github.limits import WritePace
 from bot.queue.engine import Queue
-from bot.store.database import Database, upsert
+from bot.store.database import Database, shared_time, upsert
 from bot.store.tables import replicas
 
 BEAT_SECONDS = 2.5
@@ -60,9 +60,8 @@ class Heartbeat:
 
 
 def record_beat(connection: sa.Connection, replica: str) -> dict[str, float]:
-    """Tells for how many seconds each replica has been silent, by the database's clock, since theirs may differ."""
-    is_local = connection.dialect.name == "sqlite"
-    now = time.time() if is_local else float(connection.scalar(sa.text("SELECT extract(epoch FROM now())")))
+    """Tells for how many seconds each replica has been silent."""
+    now = shared_time(connection)
     upsert(connection, replicas, [{"id": replica, "beat": now}])
     return {row.id: now - row.beat for row in connection.execute(EVERY_REPLICA)}
 

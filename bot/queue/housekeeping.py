@@ -8,7 +8,7 @@ from bot.history.store import passes
 from bot.queue.engine import Queue
 from bot.reconcile.services import Services
 from bot.store import pulls, repositories
-from bot.store.database import checkpoint, save_checkpoint
+from bot.store.database import checkpoint, save_checkpoint, shared_time
 from bot.store.tasks import Followup, Mark, Priority, Task
 
 INTERVAL_SECONDS = 120
@@ -17,7 +17,8 @@ SILENCE = timedelta(minutes=3)
 
 
 async def keep_house(services: Services, queue: Queue) -> Followup:
-    database, now = services.database, datetime.now(UTC)
+    database = services.database
+    now = datetime.fromtimestamp(await database.run(shared_time), UTC)
     await queue.tidy()
     await database.run(lambda connection: services.schedule(connection, _silent_pulls(connection, now)))
     pruned = await database.run(checkpoint, "pruned")

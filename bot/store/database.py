@@ -20,6 +20,7 @@ POSTGRES_THREADS = 3  # the other connections are the queue's
 DEADLOCK, DEADLOCK_RETRIES = "40P01", 3
 MIGRATION_LOCK, TURN_LOCK = 0x6369_7472, 0x6369_7473
 MIGRATIONS = Path(__file__).with_name("migrations")
+POSTGRES_CLOCK = sa.text("SELECT extract(epoch FROM clock_timestamp())")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -90,6 +91,11 @@ class Database:
 
 def after_commit(connection: sa.Connection, callback: Callable[[], None]) -> None:
     connection.info["after_commit"].add(callback)
+
+
+def shared_time(connection: sa.Connection) -> float:
+    """Read the database's clock. Replicas schedule by it and judge each other by it, since their own may differ."""
+    return time.time() if connection.dialect.name == "sqlite" else float(connection.scalar(POSTGRES_CLOCK))
 
 
 def checkpoint(connection: sa.Connection, name: str) -> datetime | None:

@@ -1,6 +1,8 @@
-"""The inbox: one row for each thing that needs work, however many events said so. It runs once at a time."""
+"""The inbox: one row for each thing that needs work, however many events said so. It runs once at a time.
 
-import time
+Its times are by the database's clock. A task waits here, and is booked with the queue only when its turn is near.
+"""
+
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,12 +13,14 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from bot.store.database import insert
+from bot.store.database import insert, shared_time
 from bot.store.tables import inbox
 
 RUN_COST = 10  # the seconds that a run adds to its task's "not before" time
 ALLOWANCE_SECONDS = 150  # of cost, which a task may run up before it has to wait
 URGENT_CREDIT_SECONDS = 90  # on top of that. It is bounded, since strangers can push and type commands too
+LEAD_SECONDS = 2  # by which a task is booked ahead of its turn
+BOOKING_BATCH = 200
 
 
 class TaskKind(StrEnum):
@@ -110,25 +114,34 @@ Schedule = Callable[[sa.Connection, Iterable[Mark]], None]
 
 
 def mark(connection: sa.Connection, marks: Iterable[Mark]) -> list[Booking]:
-    now, rows = time.time(), dict[Task, dict[str, Any]]()
-    for each in sorted(marks, key=lambda each: (each.task, each.delay)):
+    """Store the marks, and return bookings for the tasks whose turn is near. `approaching` finds the others later."""
+    ordered = sorted(marks, key=lambda mark: (mark.task, mark.delay))
+    if not ordered:
+        return []
+    now, rows = shared_time(connection), dict[Task, dict[str, Any]]()
+    for each in ordered:
         soonest = {"due": now + each.delay, "delivery": each.delivery, "workflow": uuid.uuid4().hex}
         row = rows.setdefault(each.task, _key(each.task) | soonest)
         row["priority"] = int(min(each.priority, row.get("priority", each.priority)))
-    changed = connection.execute(_hasten(connection.dialect.name), list(rows.values())) if rows else ()
-    return [Booking(_task(row), row.workflow, _start_time(row), row.priority) for row in changed if not row.started]
+    changed = connection.execute(_hasten(connection.dialect.name), list(rows.values()))
+    bookings = [Booking(_task(row), row.workflow, row.turn, row.priority) for row in changed if not row.started]
+    for booking in bookings:
+        if booking.at > now + LEAD_SECONDS:
+            connection.execute(sa.update(inbox).where(_is(booking.task)).values(workflow=None))
+    return [booking for booking in bookings if booking.at <= now + LEAD_SECONDS]
 
 
 def begin(connection: sa.Connection, task: Task, workflow: str) -> TaskRun | None:
     """None if the booking has been replaced."""
-    statement = sa.update(inbox).where(_is(task), inbox.c.workflow == workflow).values(due=None, started=time.time())
+    now = shared_time(connection)
+    statement = sa.update(inbox).where(_is(task), inbox.c.workflow == workflow).values(due=None, started=now)
     row = connection.execute(statement.returning(inbox.c.started, inbox.c.failures, inbox.c.delivery)).first()
     return TaskRun(task, *row) if row else None
 
 
 def finish(connection: sa.Connection, run: TaskRun, followup: Followup) -> list[Mark]:
     """The marks for its next run. A run that another replica has taken over changes nothing."""
-    task, now = run.task, time.time()
+    task, now = run.task, shared_time(connection)
     statement = sa.update(inbox).where(_is(task), inbox.c.started == run.started).values(started=None, workflow=None)
     if (row := connection.execute(statement.returning(inbox)).first()) is None:
         return []
@@ -140,34 +153,38 @@ def finish(connection: sa.Connection, run: TaskRun, followup: Followup) -> list[
     return marks
 
 
+def approaching(connection: sa.Connection) -> list[Mark]:
+    """Return marks for a batch of the waiting tasks whose turn is near."""
+    now = shared_time(connection)
+    is_waiting = inbox.c.due.is_not(None) & inbox.c.workflow.is_(None)
+    rows = _release(connection, is_waiting & (_turn() <= now + LEAD_SECONDS), most=BOOKING_BATCH)
+    return [Mark(_task(row), max(row.due - now, 0), row.delivery, Priority(row.priority)) for row in rows]
+
+
 def stranded(connection: sa.Connection, seconds: float) -> list[Mark]:
-    """Marks for the tasks that have no booking, as after an upgrade, or that should have ended `seconds` ago."""
-    now = time.time()
-    is_unbooked = inbox.c.due.is_not(None) & inbox.c.workflow.is_(None)
-    is_late = sa.func.coalesce(inbox.c.started, inbox.c.due) < now - seconds
+    """Return marks for the tasks that should have ended `seconds` ago."""
+    is_late = sa.func.coalesce(inbox.c.started, inbox.c.due) < shared_time(connection) - seconds
     # Not at its old time, or a long queue would send it to the back again at each look.
-    return [
-        Mark(_task(row), 0 if row.started else max(row.due - now, 0), row.delivery, Priority(row.priority))
-        for row in _release(connection, is_unbooked | is_late)
-    ]
+    return [Mark(_task(row), 0, row.delivery, Priority(row.priority)) for row in _release(connection, is_late)]
 
 
 def hurried(connection: sa.Connection, within: float) -> list[Mark]:
     """For a demo or a test: marks that skip the waits of the tasks that are due within so many seconds."""
-    is_held = (inbox.c.priority != Priority.URGENT) | (inbox.c.not_before > 0)
-    is_soon = inbox.c.started.is_(None) & (inbox.c.due < time.time() + within)
+    is_held = (inbox.c.priority != Priority.URGENT) | (inbox.c.not_before > 0) | inbox.c.workflow.is_(None)
+    is_soon = inbox.c.started.is_(None) & (inbox.c.due < shared_time(connection) + within)
     rows = _release(connection, is_soon & is_held, not_before=0)
     return [Mark(_task(row), 0, row.delivery, Priority.URGENT) for row in rows]
 
 
 def drop_idle(connection: sa.Connection) -> None:
     is_idle = inbox.c.due.is_(None) & inbox.c.started.is_(None)
-    connection.execute(sa.delete(inbox).where(is_idle, inbox.c.not_before < time.time() - ALLOWANCE_SECONDS))
+    is_paid_off = inbox.c.not_before < shared_time(connection) - ALLOWANCE_SECONDS
+    connection.execute(sa.delete(inbox).where(is_idle, is_paid_off))
 
 
 def backlog(connection: sa.Connection, within: float) -> int:
     """How many tasks are running, or due within so many seconds."""
-    is_busy = (inbox.c.due < time.time() + within) | inbox.c.started.is_not(None)
+    is_busy = (inbox.c.due < shared_time(connection) + within) | inbox.c.started.is_not(None)
     return connection.scalar(sa.select(sa.func.count()).where(is_busy)) or 0
 
 
@@ -176,9 +193,12 @@ def subjects(connection: sa.Connection, kind: TaskKind) -> set[str]:
     return set(connection.scalars(sa.select(inbox.c.subject).where(inbox.c.kind == kind.value, is_open)))
 
 
-def _release(connection: sa.Connection, condition: sa.ColumnElement[bool], **changes: float) -> list[Any]:
+def _release(
+    connection: sa.Connection, condition: sa.ColumnElement[bool], most: int | None = None, **changes: float
+) -> list[Any]:
     """Drops the bookings of these tasks, and returns their rows as they were."""
-    rows = connection.execute(sa.select(inbox).where(condition)).all()
+    first = sa.select(inbox).where(condition).order_by(inbox.c.priority, inbox.c.due).limit(most)
+    rows = connection.execute(first).all()
     # With the condition again, since another replica may have begun one of them meanwhile.
     unbook = sa.update(inbox).where(condition).values(due=None, started=None, workflow=None, **changes)
     return [row for row in rows if connection.execute(unbook.where(_is(_task(row)))).rowcount]
@@ -196,11 +216,13 @@ def _hasten(dialect: str) -> sa.Insert:
     }
     is_sooner = old.due.is_(None) | (old.due > new.due) | (old.priority > new.priority)
     merge = statement.on_conflict_do_update(index_elements=inbox.primary_key, set_=changes, where=is_sooner)
-    return merge.returning(inbox)
+    return merge.returning(inbox, _turn().label("turn"))
 
 
-def _start_time(row: Any) -> float:
-    return float(max(row.due, row.not_before - URGENT_CREDIT_SECONDS * (row.priority == Priority.URGENT)))
+def _turn() -> sa.ColumnElement[float]:
+    """When a task that is due may start."""
+    allowed = inbox.c.not_before - sa.case((inbox.c.priority == Priority.URGENT.value, URGENT_CREDIT_SECONDS), else_=0)
+    return sa.case((allowed > inbox.c.due, allowed), else_=inbox.c.due)
 
 
 def _task(row: Any) -> Task:

@@ -27,15 +27,40 @@ def clock():
         yield frozen
 
 
+def next_booking(run, clock, mark):
+    """Moves the clock on until the task is booked."""
+    bookings = run(tasks.mark, [mark])
+    while not bookings:
+        clock.shift(tasks.LEAD_SECONDS)
+        bookings = run(tasks.mark, run(tasks.approaching))
+    [booking] = bookings
+    return booking
+
+
+def test_a_task_waits_in_the_inbox_and_is_booked_once_just_before_its_turn(run, clock):
+    due = time.time() + 61
+    booking = next_booking(run, clock, Mark(TASK, 61))
+    assert booking.at == pytest.approx(due, abs=0.001)
+    assert 0 <= due - time.time() <= tasks.LEAD_SECONDS
+    assert run(tasks.approaching) == []
+
+
+def test_an_event_ends_the_wait(run):
+    assert run(tasks.mark, [Mark(TASK, 60)]) == []
+    [booking] = run(tasks.mark, [Mark(TASK)])
+    assert run(tasks.begin, TASK, booking.workflow)
+
+
 def test_urgent_marks_have_a_budget_too(run, clock):
     end, runs = time.time() + 600, 0
     while time.time() < end:
-        [booking] = run(tasks.mark, [Mark(TASK, priority=Priority.URGENT)])
+        booking = next_booking(run, clock, Mark(TASK, priority=Priority.URGENT))
         clock.move_to(max(booking.at, time.time() + 0.1))
         run(tasks.finish, run(tasks.begin, TASK, booking.workflow), Followup(cost=30))
         runs += 1
+    latest = time.time() + 120
     assert 20 < runs <= 30
-    assert run(tasks.mark, [Mark(TASK)])[0].at <= time.time() + 120
+    assert next_booking(run, clock, Mark(TASK)).at <= latest
 
 
 def test_an_event_takes_a_task_out_of_the_background(run):

@@ -21,6 +21,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def with_clock_ahead(seconds):
+    """The command for a replica whose clock is wrong."""
+    shift = f"import time, time_machine; time_machine.travel(time.time() + {seconds}).start()"
+    return "-c", f"{shift}; from bot.cli import main; main(['serve'])"
+
+
 class Replica:
     def __init__(self, github, database_url, folder, command=("-m", "bot", "serve"), **settings):
         self.port = free_port()
