@@ -38,7 +38,7 @@ def _organisation(text: str) -> str:
 @click.option("--github", metavar="HOST", help="An Enterprise Server or SUBDOMAIN.ghe.com, instead of github.com.")
 @click.option("--name", help="The App's name. You can change it on GitHub's page.")
 @click.option("--public", is_flag=True, help="Let accounts other than its owner install the App.")
-@click.option("--merge-check", is_flag=True, help="Also ask for Checks: write, which the merge check needs.")
+@click.option("--merge-check", is_flag=True, help="Also ask to write checks and statuses, for the merge check.")
 @click.option("--replace", is_flag=True, help="Go on although .env names an App. Its lines are kept as comments.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="PORT", help="The local page's port.")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")

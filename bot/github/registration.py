@@ -59,7 +59,10 @@ PERMISSIONS = {
     "pull_requests": Permission("write", "Pull requests", "keep the comment and the label"),
 }
 MERGE_CHECK_PERMISSIONS = PERMISSIONS | {
-    "checks": Permission("write", "Checks", "read check runs, and keep the merge check")
+    "checks": Permission("write", "Checks", "read check runs, and keep the merge check"),
+    "statuses": Permission(
+        "write", "Commit statuses", "read the results of other CI systems, and be the merge check's source in a ruleset"
+    ),
 }
 
 
@@ -78,6 +81,11 @@ class Grants:
     @property
     def may_write_checks(self) -> bool:
         return _rank(self.permissions.get("checks")) >= _rank("write")
+
+    @property
+    def may_be_check_source(self) -> bool:
+        """A ruleset offers only the Apps that may write statuses, although the bot never writes one."""
+        return _rank(self.permissions.get("statuses")) >= _rank("write")
 
     def missing_events(self) -> set[str]:
         return SUBSCRIPTIONS.keys() - self.events

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from bot.github.events import OPTIONAL_SUBSCRIPTIONS
-from bot.github.registration import Installation, Registration
+from bot.github.registration import Grants, Installation, Registration
 from bot.install.findings import CheckResult, note, ok, problem
 from bot.settings.app import Settings
 
+FOR_RULESETS = "Commit statuses: write, so a ruleset can't name the App as the merge check's source"
 # What is lost without each optional event.
 LOSSES = {
     "workflow_job": "the machines of passing jobs are not known, and a sick one is harder to tell",
@@ -21,9 +22,14 @@ def check_permissions(app: Registration) -> Iterator[CheckResult]:
         yield problem(f"It needs {need.title}: {need.level}, to {need.purpose}.", f"Grant it at {app.permissions_page}")
     if not missing:
         yield ok("It has all that it needs.")
+    grant = f"at {app.permissions_page} and accept the change on each installation."
     if not app.grants.may_write_checks:
-        remedy = f"To use `merge_check`, grant that at {app.permissions_page} and accept it on each installation."
-        yield note("It can't keep a merge check, which is optional and needs Checks: write.", remedy)
+        yield note(
+            "It can't keep a merge check, which is optional and needs Checks: write.",
+            f"To use `merge_check`, grant that, and Commit statuses: write for rulesets, {grant}",
+        )
+    elif not app.grants.may_be_check_source:
+        yield note(f"It lacks {FOR_RULESETS}.", f"To require the check in a ruleset, grant that {grant}")
     if spare := app.grants.spare_permissions():
         listed = ", ".join(f"{name}: {level}" for name, level in spare.items())
         yield note(f"It has more than it needs: {listed}.", f"Reduce them at {app.permissions_page}")
@@ -52,9 +58,9 @@ def check_installations(
             yield fault
         else:
             sound.append(installation)
-        if app.grants.may_write_checks and not installation.grants.may_write_checks:
+        if lack := _lack_for_merge_check(app.grants, installation.grants):
             remedy = f"An owner of {installation.account} accepts the request at {installation.page}"
-            yield note(f"{installation.account} has not accepted Checks: write, so it gets no merge check.", remedy)
+            yield note(f"{installation.account} has not accepted {lack}.", remedy)
     if sound:
         yield ok(f"Installed on {_accounts(sound)}.")
     if ignored := [each for each in installations if not settings.allows(each.account)]:
@@ -71,6 +77,16 @@ def _fault(app: Registration, installation: Installation) -> CheckResult | None:
     if pending := [*(f"{need.title}: {need.level}" for need in asked), *sorted(events)]:
         remedy = f"An owner of {account} accepts the request at {installation.page}"
         return problem(f"{account} has not accepted {', '.join(pending)}.", remedy)
+    return None
+
+
+def _lack_for_merge_check(asked: Grants, accepted: Grants) -> str | None:
+    if not asked.may_write_checks:
+        return None
+    if not accepted.may_write_checks:
+        return "Checks: write, so it gets no merge check"
+    if asked.may_be_check_source and not accepted.may_be_check_source:
+        return FOR_RULESETS
     return None
 
 

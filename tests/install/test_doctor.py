@@ -241,10 +241,21 @@ async def test_the_language_model_is_tried(doctor):
         assert "HTTP 401" in problems(await doctor(LLM_API_KEY="another"))[0]
 
 
-async def test_it_says_how_to_get_the_permission_for_the_merge_check(doctor, github):
-    assert re.search(r"needs Checks: write\.\n +-> To use `merge_check`", await doctor())
+async def test_it_says_how_to_get_the_permissions_for_the_merge_check_and_demands_none(doctor, github):
+    output = await doctor()
+    assert re.search(r"note .*needs Checks: write\.\n +-> To use `merge_check`.*Commit statuses: write", output)
     github.permissions["checks"] = "write"
-    assert not re.search("Checks: write|more than it needs", await doctor())
+    assert re.search(r"note .*lacks Commit statuses: write, so a ruleset .*\n +-> .*/permissions", await doctor())
+    github.permissions["statuses"] = "write"
+    assert not re.search(": write|more than it needs", await doctor())
+
+
+@pytest.mark.parametrize(("name", "title"), [("checks", "Checks"), ("statuses", "Commit statuses")])
+async def test_it_names_who_has_not_accepted_them(doctor, github, monkeypatch, name, title):
+    github.permissions |= {"checks": "write", "statuses": "write"}
+    describe, accepted = accounts.installation, github.permissions | {name: "read"}
+    monkeypatch.setattr(accounts, "installation", lambda *given: describe(*given) | {"permissions": accepted})
+    assert re.search(rf"note .*acme has not accepted {title}: write.*\n +-> .*/installations/1", await doctor())
 
 
 async def test_an_app_without_the_optional_events_is_told_what_each_would_add(doctor, github):

@@ -205,6 +205,8 @@ def test_where_each_kind_of_github_lives(address, web, api):
     assert (str(site.web), str(site.api)) == (web, api)
 
 
-async def test_the_merge_checks_permission_is_asked_for_on_request(begin):
-    _, form = await begin("--merge-check")
-    assert json.loads(form.fields["manifest"])["default_permissions"]["checks"] == "write"
+@pytest.mark.parametrize(("options", "level"), [([], "read"), (["--merge-check"], "write")])
+async def test_the_merge_checks_permissions_are_asked_for_only_on_request(begin, options, level):
+    _, form = await begin(*options)
+    asked = json.loads(form.fields["manifest"])["default_permissions"]
+    assert (asked["checks"], asked["statuses"]) == (level, level)
