@@ -91,10 +91,10 @@ class RepositoryAPI:
         found = await self._list("/pulls{?state,head,per_page}", limit=PAGE, state=state, head=f"{owner}:{branch}")
         return [payloads.pull(data) for data in found]
 
-    async def recent_pulls(self) -> list[Pull]:
-        """One page of the open pull requests, last updated first."""
+    async def recent_pulls(self, since: datetime | None = None) -> list[Pull]:
+        """The open pull requests, last updated first: one page, or as many as reach back to `since`."""
         query = "/pulls?state=open&sort=updated&direction=desc{&per_page}"
-        return [payloads.pull(data) for data in await self._get(query, per_page=PAGE)]
+        return [payloads.pull(data) for data in await self._list_back(query, "items", "updated_at", since)]
 
     async def search_pulls(self, sha: str) -> list[int]:
         query = f"is:pr is:open repo:{self.repository.name} {sha}"
@@ -211,10 +211,20 @@ class RepositoryAPI:
             return await self._list("/actions/runs{?head_sha,per_page}", "workflow_runs", head_sha=sha)
         return []
 
-    async def failed_runs(self) -> list[Json]:
-        """The latest page of them."""
+    async def failed_runs(self, since: datetime) -> list[Json]:
+        """The latest pages of them, as many as reach back to `since`."""
         with unless_missing():
-            return await self._list("/actions/runs?status=failure{&per_page}", "workflow_runs", PAGE)
+            return await self._list_back(
+                "/actions/runs?status=failure{&per_page}", "workflow_runs", "created_at", since
+            )
+        return []
+
+    async def scheduled_passes(self, workflow_path: str, most: int) -> list[datetime]:
+        """When a workflow's latest scheduled runs that passed began."""
+        with unless_missing():
+            query = "/actions/workflows/{file}/runs?event=schedule&status=success{&per_page}"
+            found = await self._get(query, file=workflow_path.rpartition("/")[2], per_page=most)
+            return [datetime.fromisoformat(run["created_at"]) for run in found["workflow_runs"]]
         return []
 
     async def run(self, run_id: int) -> Json | None:
@@ -405,6 +415,14 @@ class RepositoryAPI:
         async for item in self.client.getiter(*self._route(path, per_page=PAGE, **variables), iterable_key=key):
             items.append(item)
             if len(items) == limit:
+                break
+        return items
+
+    async def _list_back(self, path: str, key: str, time_field: str, since: datetime | None) -> list[Json]:
+        items = []
+        async for item in self.client.getiter(*self._route(path, per_page=PAGE), iterable_key=key):
+            items.append(item)
+            if len(items) % PAGE == 0 and (since is None or datetime.fromisoformat(item[time_field]) < since):
                 break
         return items
 
