@@ -3,20 +3,24 @@
 import asyncio
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from bot.action import LOGIN, ActionError
+import structlog
+
+from bot.action import LOGIN, NOT_PERMITTED, ActionError
 from bot.action.api import WorkflowAPI
 from bot.action.comment import is_from_app, own_comment
 from bot.action.pull import ServedByApp, triage
 from bot.action.recall import read_requests
-from bot.action.sweep import suspect_pulls
+from bot.action.sweep import Candidate, find_candidates
 from bot.ci.actions.runs import is_for_pull
 from bot.ci.systems import announced_state
 from bot.github import payloads
+from bot.github.errors import GitHubError, RateLimited, Rejected
 from bot.github.events import CommentChanged, CommitChanged, PullChanged, parse_event
 from bot.github.payloads import Json, state_of
 from bot.github.repository import RepositoryAPI
@@ -27,10 +31,15 @@ from bot.reconcile.services import Services
 from bot.settings.app import Settings
 
 SWEEPS = ("schedule", "workflow_dispatch")
-SWEEP_CALLS = 100  # after which a sweep takes up no further pull request
+SWEEP_CALLS = 400  # after which a sweep takes up no further pull request
 PERSONAL_TOKENS = ("ghp_", "gho_", "github_pat_")
 NOTHING = "Nothing to do."
 STANDING_DOWN = "The ci-triage App serves this repository, so the Action does nothing. You can delete its workflow."
+CUT_SHORT = "This sweep has spent its share of API calls. The next one takes up the remaining pull requests."
+RATE_LIMITED = "GitHub's rate limit is spent, or nearly so. A later sweep will catch up."
+SEE_LOG = "ci-triage met an error. The log of this step says which."
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,7 @@ async def run_workflow(settings: Settings, trigger: Trigger, summary: list[str])
         api = WorkflowAPI(client, repository, trigger.workflow_path)
         try:
             if trigger.event_name in SWEEPS:
-                await _sweep(services, api, summary)
+                await _sweep(services, api, trigger, summary)
             else:
                 for number in await _concerned_pulls(api, trigger):
                     if part := await triage(services, api, number):
@@ -79,15 +88,51 @@ async def run_workflow(settings: Settings, trigger: Trigger, summary: list[str])
             summary.append(STANDING_DOWN)
 
 
-async def _sweep(services: Services, api: WorkflowAPI, summary: list[str]) -> None:
+def explain(error: Exception) -> str:
+    """Say what went wrong without a stranger's text, since the runner obeys commands in the output."""
+    if isinstance(error, ActionError):
+        return str(error)
+    if isinstance(error, Rejected) and error.status in (401, 403):
+        return NOT_PERMITTED
+    return RATE_LIMITED if isinstance(error, RateLimited) else SEE_LOG
+
+
+async def _sweep(services: Services, api: WorkflowAPI, trigger: Trigger, summary: list[str]) -> None:
+    errors: dict[int, Exception] = {}
     async with with_empty_store(services, api.repository) as services:
-        async for number in suspect_pulls(services, api):
-            api.client.limits.admit_optional()
-            api.forget()
-            if part := await triage(services, api, number, only_news=True):
-                summary.append(part)
+        for candidate in await find_candidates(services, api, trigger.workflow_path):
             if api.client.calls >= SWEEP_CALLS:
-                return
+                summary.append(CUT_SHORT)
+                break
+            number = candidate.pull.number
+            try:
+                if part := await _catch_up(services, api, candidate):
+                    summary.append(part)
+            except Exception as error:
+                log.error("not triaged", pull=number, reason=error, exc_info=not isinstance(error, GitHubError))
+                errors[number] = error
+    _report(errors)
+
+
+async def _catch_up(services: Services, api: WorkflowAPI, candidate: Candidate) -> str | None:
+    api.client.limits.admit_optional()
+    api.forget()
+    with suppress(ServedByApp):  # it has been silent for a day, so the other pull requests are the Action's
+        if await candidate.needs_triage(api):
+            return await triage(services, api, candidate.pull.number, only_news=True)
+    return None
+
+
+def _report(errors: Mapping[int, Exception]) -> None:
+    """Fail the run, so that later sweeps look back as far as this one. A rate limit alone only warns."""
+    faults = {number: error for number, error in errors.items() if not isinstance(error, RateLimited)}
+    if faults:
+        noun = "pull request" if len(faults) == 1 else "pull requests"
+        numbers = ", ".join(map(str, sorted(faults)))
+        reasons = " ".join(sorted(set(map(explain, faults.values()))))
+        raise ActionError(f"The sweep could not triage {noun} {numbers}. {reasons}")
+    if errors:
+        raise next(iter(errors.values()))
 
 
 async def _concerned_pulls(api: WorkflowAPI, trigger: Trigger) -> Iterable[int]:

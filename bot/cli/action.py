@@ -5,9 +5,6 @@ from pathlib import Path
 
 import click
 
-RATE_LIMITED = "GitHub's rate limit is spent, or nearly so. A later sweep will catch up."
-STOPPED = "ci-triage stopped early. The log of this step says why."
-
 
 @click.command("action")
 def command() -> None:
@@ -21,9 +18,9 @@ def command() -> None:
 
     import structlog
 
-    from bot.action import NOT_PERMITTED, ActionError
-    from bot.action.workflow import NOTHING, STANDING_DOWN, Trigger, run_workflow
-    from bot.github.errors import GitHubError, RateLimited, Rejected
+    from bot.action import ActionError
+    from bot.action.workflow import NOTHING, RATE_LIMITED, STANDING_DOWN, Trigger, explain, run_workflow
+    from bot.github.errors import GitHubError
     from bot.logs import configure_logs
     from bot.settings.app import Settings
     from bot.settings.environment import SettingsError
@@ -39,8 +36,7 @@ def command() -> None:
         problem = " ".join(str(error).split())
     except Exception as error:
         structlog.get_logger().error("stopped", reason=error, exc_info=not isinstance(error, GitHubError))
-        is_refused = isinstance(error, Rejected) and error.status in (401, 403)
-        problem = NOT_PERMITTED if is_refused else RATE_LIMITED if isinstance(error, RateLimited) else STOPPED
+        problem = explain(error)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with Path(path).open("a", encoding="utf-8", errors="replace") as file:
             print(*([*summary, problem] if problem else summary or [NOTHING]), sep="\n\n", file=file)

@@ -15,7 +15,6 @@ class Action:
 
     def __init__(self, github, repo, clock):
         self.github, self.repo, self.clock = github, repo, clock
-        self.token = repo.workflow_token()
         self.calls = []
 
     def wait(self, **span):
@@ -24,7 +23,8 @@ class Action:
     async def __call__(self, subject=None, **settings):
         """For the event of a run, comment or status as it is now; a sweep without one. Returns the summary."""
         name, payload = event_of(self.repo, subject)
-        given = Settings.only(**{"github_api_url": self.github.api_url, "github_token": self.token} | settings)
+        access = {"github_api_url": self.github.api_url, "github_token": self.repo.workflow_token()}
+        given = Settings.only(**access | settings)
         summary, before = [], len(self.github.calls)
         self.wait(seconds=10)
         await run_workflow(given, Trigger(name, payload, self.repo.full_name, OWN_PATH), summary)
