@@ -31,6 +31,7 @@ from bot.reconcile.services import Services
 from bot.settings.app import Settings
 
 SWEEPS = ("schedule", "workflow_dispatch")
+COMMIT_EVENTS = ("push", "dynamic", "deployment", "deployment_status")  # whose runs may be a pull request's too
 SWEEP_CALLS = 400  # after which a sweep takes up no further pull request
 PERSONAL_TOKENS = ("ghp_", "gho_", "github_pat_")
 NOTHING = "Nothing to do."
@@ -138,7 +139,7 @@ def _report(errors: Mapping[int, Exception]) -> None:
 async def _concerned_pulls(api: WorkflowAPI, trigger: Trigger) -> Iterable[int]:
     match parse_event(trigger.event_name, {**trigger.payload, "installation": {"id": 0}}):
         case CommitChanged() as event if run := trigger.payload.get("workflow_run"):
-            if api.is_own(run) or not (is_for_pull(run) or run["event"] in ("push", "dynamic")):
+            if api.is_own(run) or not (is_for_pull(run) or run["event"] in COMMIT_EVENTS):
                 return []
             numbers, api.head = await pull_numbers(api, event.sha, event.branch, [run]), event.sha
             return [number for number in numbers if event.state is State.FAILED or not await _is_green(api, number)]

@@ -47,3 +47,13 @@ def command() -> None:
         raise SystemExit(1)
     else:
         click.echo(STANDING_DOWN if STANDING_DOWN in summary else "Done: see the job summary." if summary else NOTHING)
+
+
+def load_everything() -> None:
+    """Compile the modules and the rules that a run may need, so that the Action's cache holds them."""
+    from importlib import import_module
+
+    from bot.classify.scan.matcher import load_built_in
+
+    import_module("bot.action.workflow")
+    load_built_in()

@@ -3,9 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from bot.action.workflow import COMMIT_EVENTS
 from bot.fakes.github import limits
 from tests.support.logs import COMPILE_ERROR, DISK_FULL
 from tests.support.runs import failed_run
@@ -20,6 +23,7 @@ from tests.support.workflow import OWN_PATH, event_of
 
 ROOT = Path(__file__).parents[2]
 WORKFLOW = (ROOT / "docs" / "ci-triage.workflow.yml").read_text()
+ACTION = (ROOT / "action.yml").read_text()
 HOSTILE = "x ##[error]boom\n::error::boom"
 # Packages that the Action does not install can't be imported.
 WITHOUT = "import sys; sys.modules.update(dict.fromkeys(sys.argv[1:])); from bot.cli import main; main(['action'])"
@@ -111,6 +115,18 @@ async def test_a_spent_rate_limit_only_warns(run_command, github):
     assert (status, "::warning::GitHub's rate limit" in output) == (0, True)
 
 
+async def test_a_pull_request_that_the_sweep_could_not_triage_is_named(run_command, github, repo, tmp_path):
+    broken, sound = repo.open_pull(), repo.open_pull()
+    for pull in broken, sound:
+        failed_run(pull, linux=COMPILE_ERROR)
+    github.faults.fail(f"GET .*/pulls/{broken.number}$", 422, HOSTILE)
+    status, output = await run_command(None)
+    assert (status, output.count("\n::"), "##[" in output) == (1, 1, False)
+    summary = (tmp_path / "summary.md").read_text()
+    assert f"could not triage pull request {broken.number}." in summary
+    assert "sprocket" in summary
+
+
 @pytest.fixture
 def project(tmp_path):
     """A repository with the README's workflow, which takes the Action from a folder beside it."""
@@ -130,6 +146,16 @@ def test_the_readme_shows_the_workflow_that_is_tested():
     assert WORKFLOW in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
+def test_the_workflow_lets_through_the_events_that_the_action_reads():
+    assert json.dumps(COMMIT_EVENTS) in WORKFLOW
+
+
+def test_every_action_that_it_uses_is_pinned_to_a_commit():
+    references = re.findall(r"uses: \S+@(\S+)", ACTION)
+    assert len(references) == ACTION.count("uses:")
+    assert all(re.fullmatch("[0-9a-f]{40}", reference) for reference in references)
+
+
 def tool(name):
     if not (path := shutil.which(name)):
         (pytest.fail if os.environ.get("REQUIRE_ACTION_TOOLS") else pytest.skip)(f"{name} is not installed")
@@ -143,34 +169,65 @@ async def test_actionlint_accepts_the_workflow_and_the_action(project):
     )
     assert "./ci-triage" in local.read_text()
     # It checks an action's inputs, but its expressions and scripts only in a workflow.
-    steps = (ROOT / "action.yml").read_text().partition("  steps:\n")[2]
+    steps = ACTION.partition("  steps:\n")[2]
     (project / ".github/workflows/steps.yml").write_text(
         f"on: push\njobs:\n a:\n  runs-on: ubuntu-latest\n  steps:\n{steps}"
     )
     assert await output_of(tool("actionlint"), cwd=project) == (0, "")
 
 
+@pytest.fixture
+def act(github, repo, project, tmp_path):
+    """Runs the workflow for the event about a subject, and returns the output."""
+    (commit,) = set(re.findall(r"actions/cache/\w+@(\w+)", ACTION))
+
+    async def run(subject, **variables):
+        name, payload = event_of(repo, subject)
+        (tmp_path / "event.json").write_text(json.dumps(payload))
+        variables |= {"GITHUB_API_URL": github.api_url, "GITHUB_REPOSITORY": repo.full_name, "CACHES": tmp_path}
+        status, output = await output_of(
+            *(tool("act"), name, "--eventpath", tmp_path / "event.json", "--platform", "ubuntu-latest=-self-hosted"),
+            *("--local-repository", f"OWNER/ci-triage@main={project / 'ci-triage'}"),
+            *("--local-repository", f"actions/cache@{commit}={ROOT / 'tests/action/cache'}"),
+            *("--secret", f"GITHUB_TOKEN={repo.workflow_token()}", "--action-cache-path", tmp_path / "act"),
+            *(f"--env={name}={value}" for name, value in variables.items()),
+            *("--no-cache-server", "--container-daemon-socket", "-", "--action-offline-mode"),
+            *("--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1"),
+            env=os.environ | {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{tmp_path}/none"},
+            cwd=project,
+        )
+        assert status == 0, output
+        return output
+
+    return run
+
+
 @pytest.mark.thorough
-async def test_act_runs_the_workflow_from_a_cold_install(github, repo, project, tmp_path):
-    """actions/cache would come from github.com, so an action that does nothing takes its place."""
-    (no_cache := tmp_path / "no-cache").mkdir()
-    (no_cache / "action.yml").write_text(
-        "inputs: {path: {}, key: {}}\nruns: {using: composite, steps: [{run: 'true', shell: sh}]}"
-    )
+async def test_a_run_that_may_not_save_the_cache_works_without_it_and_does_not_try(act, github, repo):
     pull = repo.open_pull(fork=True)
-    name, payload = event_of(repo, failed_run(pull, linux=COMPILE_ERROR))
-    (tmp_path / "event.json").write_text(json.dumps(payload))
-    status, output = await output_of(
-        *(tool("act"), name, "--eventpath", tmp_path / "event.json", "--platform", "ubuntu-latest=-self-hosted"),
-        *("--local-repository", f"OWNER/ci-triage@main={project / 'ci-triage'}"),
-        *("--local-repository", f"actions/cache@v5.0.5={no_cache}"),
-        *("--secret", f"GITHUB_TOKEN={repo.workflow_token()}", "--env", f"GITHUB_API_URL={github.api_url}"),
-        *("--env", f"GITHUB_REPOSITORY={repo.full_name}", "--action-cache-path", tmp_path / "act"),
-        *("--no-cache-server", "--container-daemon-socket", "-", "--action-offline-mode"),
-        *("--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1"),
-        env=os.environ | {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{tmp_path}/none"},
-        cwd=project,
-    )
-    assert status == 0, output
+    assert "::warning::" not in await act(failed_run(pull, linux=COMPILE_ERROR))
     [comment] = pull.comments_by(github.actions_login)
     assert "sprocket" in comment.body
+
+
+@pytest.mark.thorough
+async def test_a_sweep_with_nothing_to_do_fills_the_cache_once(act, github, repo, tmp_path):
+    assert "Nothing to do." in await act(None)
+    [archive] = tmp_path.glob("*.tar")
+    with tarfile.open(archive) as saved:
+        names = "\n".join(saved.getnames())
+    assert sorted(re.findall(r"cache/ci-triage/([a-z-]+)-\w{8}", names)) == ["context", "last-words", "rules"]
+    assert "bot/reconcile/__pycache__/pull." in names
+
+    without_packages = {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": tmp_path}
+    assert "::warning::" not in await act(None, **without_packages)
+    pull = repo.open_pull()
+    await act(failed_run(pull, linux=COMPILE_ERROR), **without_packages)
+    assert pull.comments_by(github.actions_login)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("event", ["workflow_run", "issue_comment", "schedule", "status", "merge_group"])
+async def test_the_job_is_skipped_for_a_run_that_no_pull_request_started(act, repo, event):
+    run = repo.branches["main"].start_run("Any name", [], event=event, conclusion="failure")
+    assert "Name the cache" not in await act(run)
