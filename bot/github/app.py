@@ -6,22 +6,24 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import aiohttp
+import jwt
 import stamina
 from cachetools import LRUCache, TTLCache
-from gidgethub import apps
 
 from bot.github.client import Client
 from bot.github.errors import Rejected, Uninstalled, Unreachable
 from bot.github.limits import WritePace
-from bot.github.replies import ReplyCache
+from bot.github.replies import Reply, ReplyCache
 from bot.github.repository import RepositoryAPI
 from bot.model import Repository
 
 MAX_INSTALLATIONS = 1000
 JWT_SECONDS = 7 * 60
+DRIFT_SECONDS = 60  # between this clock and GitHub's, which a signature allows for
 TOKEN_SECONDS = 55 * 60
 REPLICATION_SECONDS = 5  # for which GitHub may refuse a token that it has just made
 
@@ -119,17 +121,24 @@ class _Signature:
         self._app_id = app_id
         self._private_key = private_key
         self._cache: TTLCache[None, str] = TTLCache(1, JWT_SECONDS, time.time)
+        self._lag = 0.0  # by which this clock is behind GitHub's
 
     async def token(self) -> str:
-        if (jwt := self._cache.get(None)) is None:
+        if (signed := self._cache.get(None)) is None:
             # Loading the key takes long enough to delay a webhook's reply.
-            jwt = await asyncio.to_thread(apps.get_jwt, app_id=self._app_id, private_key=self._private_key)
-            self._cache[None] = jwt
-        return jwt
+            signed = self._cache[None] = await asyncio.to_thread(self._sign, int(time.time() + self._lag))
+        return signed
 
-    def distrust(self, token: str | None) -> bool:
+    def distrust(self, token: str | None, refusal: Reply) -> bool:
+        """GitHub judges a signature's times by its own clock, which its reply shows."""
         self._cache.clear()
-        return False
+        with suppress(KeyError, ValueError):
+            self._lag = parsedate_to_datetime(refusal.headers["date"]).timestamp() - time.time()
+        return abs(self._lag) > DRIFT_SECONDS / 2
+
+    def _sign(self, now: int) -> str:
+        claims = {"iat": now - DRIFT_SECONDS, "exp": now + JWT_SECONDS + 2 * DRIFT_SECONDS, "iss": self._app_id}
+        return jwt.encode(claims, self._private_key, algorithm="RS256")
 
 
 class _InstallationToken:
@@ -148,7 +157,7 @@ class _InstallationToken:
                 self._made, self._doubted_since = time.time(), None
             return token
 
-    def distrust(self, token: str | None) -> bool:
+    def distrust(self, token: str | None, refusal: Reply) -> bool:
         if token == self._cache.get(None):
             now = time.time()
             self._doubted_since = self._doubted_since or now

@@ -36,7 +36,7 @@ LASTING_422 = re.compile(rb"too long|blank|missing_field|invalid", re.IGNORECASE
 class Credentials(Protocol):
     async def token(self) -> str | None: ...
 
-    def distrust(self, token: str | None) -> bool:
+    def distrust(self, token: str | None, refusal: Reply) -> bool:
         """Note that GitHub refused `token`, and tell whether another try can help."""
 
 
@@ -47,7 +47,7 @@ class FixedToken:
     async def token(self) -> str | None:
         return self.secret
 
-    def distrust(self, token: str | None) -> bool:
+    def distrust(self, token: str | None, refusal: Reply) -> bool:
         return False
 
 
@@ -169,7 +169,7 @@ class Client(abc.GitHubAPI):
         token = await self._credentials.token()
         reply = await self._call_in_known_version(method, url, {**headers, **_authorisation(token)}, body)
         self.limits.observe(need, reply.status, reply.headers, reply.body)
-        if reply.status == 401 and self._credentials.distrust(token):
+        if reply.status == 401 and self._credentials.distrust(token, reply):
             raise _NotAdmitted("GitHub refused the token")
         if reply.status >= 500:
             raise Unreachable(f"GitHub answered {reply.status}")

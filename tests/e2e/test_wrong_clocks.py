@@ -73,3 +73,11 @@ async def test_a_wrong_clock_is_logged_and_neither_replica_takes_the_other_for_d
     logs = [replica.log.read_text() for replica in (right, wrong)]
     assert not any("took over" in log for log in logs)
     assert [log.count("clock differs") for log in logs] == [0, 1]
+
+
+@pytest.mark.parametrize("ahead", [SKEW, -SKEW, 3600, -3600])
+async def test_a_replica_with_a_wrong_clock_does_the_tasks_that_it_takes(start, repo, ahead):
+    replica = await start(ahead, SETTLE_SECONDS=0)
+    failed_run(pull := repo.open_pull(), linux=COMPILE_ERROR)
+    await says(pull, "1 code failure")
+    assert "GitHub answered 401" not in replica.log.read_text()
