@@ -96,14 +96,18 @@ class Failure:
     @property
     def evidence(self) -> frozenset[Finding]:
         """All that went wrong; empty unless that is known in full and is more than "exit code 1"."""
-        if self.verdict is not Verdict.CODE or not (self.signature and self.complete):
-            return frozenset()
-        return frozenset(self.findings or [Finding(self.signature)])
+        return frozenset(self._all_findings)
 
     @property
     def errors(self) -> frozenset[tuple[str, str | None]]:
         """Its evidence, with the error of each test."""
-        return frozenset(map(with_error, self.evidence))
+        return frozenset(map(with_error, self._all_findings))
+
+    @property
+    def _all_findings(self) -> tuple[Finding, ...]:
+        if self.verdict is not Verdict.CODE or not (self.signature and self.complete):
+            return ()
+        return self.findings or (Finding(self.signature),)
 
     @property
     def job(self) -> Job:

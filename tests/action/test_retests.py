@@ -203,3 +203,14 @@ async def test_events_that_are_dropped_repeated_and_run_at_once(action, repo, se
     assert 1 <= len(run.reruns) <= len(commands) + 1
     assert [command.reactions for command in commands if "+1" not in command.reactions] == []
     assert "1 infrastructure fault; 1 passed" in action.comment(pull).body
+
+
+async def test_a_request_during_an_approved_forks_first_run_is_carried_out(action, repo):
+    pull = repo.open_pull(fork=True)
+    run = pull.start_run("CI", ["linux"], conclusion="action_required")
+    action.wait(minutes=5)
+    run.approve()
+    await action(pull.comment("maintainer", "/retest"))
+    run.fail("linux", DISK_FULL)
+    await action(run)
+    assert len(run.reruns) == 1

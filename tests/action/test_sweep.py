@@ -178,3 +178,12 @@ async def test_nor_does_the_comment_of_an_app_that_has_gone(action, repo):
     failed_run(red, linux=COMPILE_ERROR)
     await action()
     assert action.comment(red)
+
+
+async def test_a_file_list_that_fails_costs_no_comment(action, repo, github):
+    github.faults.fail("GET .*/files", 422, times=float("inf"))
+    pulls = [repo.open_pull() for _ in range(2)]
+    for pull in pulls:
+        failed_run(pull, linux=COMPILE_ERROR)
+    await action()
+    assert all("sprocket" in action.comment(pull).body for pull in pulls)

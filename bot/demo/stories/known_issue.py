@@ -29,3 +29,9 @@ async def play(narrator: Narrator) -> None:
         pulls[0].comment("maintainer", "/ci-triage known unit")
         await narrator.show(stage, *pulls[1:])
         narrator.show_checks(pulls)
+
+        narrator.say("3. The bot has rerun the two jobs in which only the known test failed, and they pass.")
+        for pull in pulls[:2]:
+            pull.head.runs[0].succeed_rest()
+        await narrator.show(stage, pulls[1])
+        narrator.show_checks(pulls)

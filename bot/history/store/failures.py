@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -207,6 +208,7 @@ def _row(repository_id: int, failure: Failure) -> dict[str, Any]:
     return {name: getattr(failure, name) for name in NAMES} | lists | {"repository_id": repository_id}
 
 
+@lru_cache(30_000)  # a reconcile loads a commit's failures several times, while webhooks wait for the database
 def _finding(signature: str, test: str | None, path: str | None, error: str | None = UNRECORDED_ERROR) -> Finding:
     return Finding(signature, test, path, error if test else None)
 
