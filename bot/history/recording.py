@@ -48,7 +48,8 @@ def store_results(
 ) -> Recorded:
     failed = _add_failures(connection, repository_id, origin, results, now)
     if origin.pull is not None:
-        earlier = failures.of_pull(connection, repository_id, origin.pull)
+        present = [result.job.id for result in results if result.job.state is State.FAILED]
+        earlier = failures.awaiting_result(connection, repository_id, origin.pull, present)
     else:
         earlier = failures.unresolved(
             connection, repository_id, origin.branch or "", {identity(r.job)[1] for r in results}

@@ -40,7 +40,8 @@ async def diagnose(services: Services, commit: Commit, jobs: Sequence[Job]) -> D
     failed = {("log", repository_id, commit.sha, job.id): job for job in jobs if job.state is State.FAILED}
     # Taken before the stored ones are loaded, so that a read which ends meanwhile is not repeated.
     under_way = {key: read for key in failed if (read := commit.reads.running.get(key))}
-    stored = await services.database.run(diagnoses.of_commit, repository_id, commit.sha)
+    rows = await services.database.run(diagnoses.rows_of, repository_id, commit.sha)
+    stored = await asyncio.to_thread(diagnoses.decoded, rows) if rows else []
     known, rules = _match(list(failed.values()), stored), _digest(commit.config.rule_choices)
     known |= {failed[key].id: read.result() for key, read in under_way.items() if read.done()}
     due = {key: job for key, job in failed.items() if _is_due(known.get(job.id), rules)}

@@ -1,10 +1,11 @@
 """Each failed attempt's diagnosis, so that it is classified once, and the text that people have removed from them."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -39,13 +40,22 @@ class StoredDiagnosis:
 
 def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[StoredDiagnosis]:
     """Oldest first."""
+    return decoded(rows_of(connection, repository_id, sha))
+
+
+def rows_of(connection: sa.Connection, repository_id: int, sha: str) -> Sequence[Any]:
+    return connection.execute(ROWS, {"id": repository_id, "commit": sha}).all()
+
+
+def decoded(rows: Sequence[Any]) -> list[StoredDiagnosis]:
+    """Apart from the query, so that webhooks need not wait for the database while a large commit is decoded."""
     return [
         StoredDiagnosis(
             *(row.job_id, row.job_key, row.finished, _decode(row.diagnosis), row.tries, row.retry_at, row.pull),
             rules=row.rules,
             is_refined=row.is_refined is not False,
         )
-        for row in connection.execute(ROWS, {"id": repository_id, "commit": sha})
+        for row in rows
     ]
 
 

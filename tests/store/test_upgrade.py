@@ -6,10 +6,11 @@ from click.testing import CliRunner
 
 from bot.cli import main
 from bot.store.database import Database
+from tests.support.checks import checks, conclusions, trusted_flake
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, failed_tests
-from tests.support.released import released_source
+from tests.support.released import SECOND_RELEASE, released_source
 from tests.support.replica import UNPACED, Replica
-from tests.support.runs import failed_run
+from tests.support.runs import CONFIG, failed_run
 from tests.support.waiting import body, comes_to_count, says, until
 
 pytestmark = pytest.mark.thorough
@@ -83,4 +84,30 @@ async def test_everything_that_the_released_version_stored_or_queued_is_carried_
         await new.drained()
         assert (len(spent_run.reruns), len(waiting_run.reruns)) == (1, 1)
         assert all(body(pull) for pull in (spent, waiting, flaky, recovered, unfinished))
+        assert '"level": "error"' not in new.log.read_text()
+
+
+async def test_the_second_releases_checks_and_queued_work_are_carried_on(github, repo, database_url, tmp_path):
+    source = released_source(tmp_path, SECOND_RELEASE) or pytest.skip("this checkout lacks the released commit")
+    github.permissions["checks"] = "write"
+    repo.files[CONFIG] = "merge_check: [unit]"
+    async with Replica(github, database_url, tmp_path, PYTHONPATH=source, **QUICK) as old:
+        old.receive_webhooks()
+        trusted_flake(repo)
+        excused, delayed = repo.open_pull(), repo.open_pull()
+        run, delayed_run = failed_run(excused, unit=failed_tests("test_race")), failed_run(delayed, "unit")
+        await until(lambda: checks(excused) and checks(delayed) and conclusions(excused) == ["success"])
+        stall = github.faults.hang("GET .*/pulls/", times=float("inf"))
+        delayed_run.fail("unit", COMPILE_ERROR)
+        await stall.reached.wait()
+    stall.release()
+
+    async with Replica(github, database_url, tmp_path, **QUICK) as new:
+        new.receive_webhooks()
+        await comes_to_count(delayed, "1 code failure")
+        excused.start_run("Docs", ["html"]).succeed_rest()
+        await says(excused, "its log does not show that the rest of the job ran")  # which that release did not ask
+        run.rerun_failed()
+        run.fail("unit", failed_tests("test_race"))
+        await until(lambda: conclusions(excused, delayed) == ["success", "failure"])
         assert '"level": "error"' not in new.log.read_text()

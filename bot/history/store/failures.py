@@ -63,6 +63,14 @@ def of_pull(connection: sa.Connection, repository_id: int, number: int) -> list[
     return find(connection, repository_id, failures.c.pull == number, most=MOST_ROWS)
 
 
+def awaiting_result(
+    connection: sa.Connection, repository_id: int, number: int, present: Collection[str]
+) -> list[Failure]:
+    """A pull request's failures that nothing is known to have followed, less the `present` jobs."""
+    is_open = failures.c.next_result.is_(None) & failures.c.job_id.not_in(present)
+    return find(connection, repository_id, failures.c.pull == number, is_open, most=MOST_ROWS)
+
+
 def with_next_result(connection: sa.Connection, repository_id: int, sha: str, next_result: NextResult) -> list[Failure]:
     return find(connection, repository_id, failures.c.sha == sha, failures.c.next_result == next_result)
 
