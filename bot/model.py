@@ -333,7 +333,7 @@ class Result:
     usual_seconds: float | None = None  # how long the job takes when it passes
     notes: tuple[Sentence, ...] = ()
     retest_known: bool = False  # its known issue asks for an automatic retest
-    retest_doubt: Sentence | None = None  # why the merge check does not yet take it for its known issue
+    known_doubt: Sentence | None = None  # why the merge check does not take it for the known issue that it matches
     inherited: frozenset[Finding] = frozenset()  # those of its findings that the base has now, if it has only some
 
     @property

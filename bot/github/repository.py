@@ -245,6 +245,11 @@ class RepositoryAPI:
             return str((await self._get("/actions/workflows/{id}", id=workflow_id))["name"])
         return None
 
+    async def workflow_names(self) -> list[str]:
+        with unless_missing():
+            return [found["name"] for found in await self._list("/actions/workflows{?per_page}", "workflows")]
+        return []
+
     async def artifacts(self, run_id: int) -> list[Json]:
         with unless_missing():
             return await self._list("/actions/runs/{id}/artifacts{?per_page}", "artifacts", MAX_ARTIFACTS, id=run_id)

@@ -19,7 +19,16 @@ from bot.store import known_issues
 from bot.store.tasks import Mark, Task, TaskKind
 from bot.triage.changes import ChangedFiles
 from bot.triage.corrections import Correction, apply_corrections
-from bot.triage.known_issues import Change, IssueHit, KnownIssue, Match, cover, find_matches, recalled_matches
+from bot.triage.known_issues import (
+    Change,
+    IssueHit,
+    KnownIssue,
+    Match,
+    cover,
+    find_matches,
+    recalled_matches,
+    signatures_by_issue,
+)
 from bot.triage.merge_check import CHECK_NAME, Override, mark_blocking, mark_ignored
 from bot.triage.removals import has_removed_text
 
@@ -81,9 +90,10 @@ async def _cover(
         return results
     matches = await asyncio.to_thread(find_matches, results, issues)
     for index, result in enumerate(results):
-        if not matches[index] and result.diagnosis and has_removed_text(result.diagnosis):  # and its log is gone too
-            numbers = await services.database.run(known_issues.hit_by, repository_id, result.job.id)
-            matches[index] = recalled_matches(result, [issue for issue in issues if issue.number in numbers])
+        if result.diagnosis and has_removed_text(result.diagnosis):  # and its log is gone too
+            matched = await services.database.run(known_issues.hit_by, repository_id, result.job.id)
+            both = (*recalled_matches(result, issues, matched), *matches[index])
+            matches[index] = list({match.finding: match for match in both}.values())
     if not any(matches):
         return results
     if (diff := await pull_diff(services, commit)) is None:
@@ -111,6 +121,6 @@ def _count_hits(
 ) -> None:
     assert commit.pull
     repository_id, hit = commit.api.repository.id, IssueHit(commit.pull.number, job.name, job.url, datetime.now(UTC))
-    numbers = {match.issue.number for match in matches}
-    if not job.copied and known_issues.add_hits(connection, repository_id, numbers, job.id, hit):
+    matched = signatures_by_issue(matches)
+    if not job.copied and known_issues.add_hits(connection, repository_id, matched, job.id, hit):
         services.schedule(connection, [Mark(Task(TaskKind.KNOWN_ISSUES, repository_id))])

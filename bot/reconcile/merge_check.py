@@ -21,6 +21,8 @@ from bot.store import merge_checks
 from bot.store.merge_checks import CheckRecord
 from bot.store.tasks import Mark, Task
 from bot.triage.merge_check import BLOCKING, MergeContext, MergeVerdict, judge_merge
+from bot.triage.names import matches_any
+from bot.triage.removals import clean_comment
 
 SUCCESS = "success"
 CONCLUSIONS = {State.PASSED: SUCCESS, State.FAILED: "failure"}
@@ -32,7 +34,7 @@ NO_PERMISSION: Sentence = (
 START_TIME = timedelta(minutes=1)  # in which a commit's workflows appear
 SKIP_MARK = re.compile(r"\[(?:(?:skip|no) ci|ci skip|skip actions|actions skip)\]|^skip-checks: ?true", re.I | re.M)
 STARTING = "The commit is new, and its workflows may still be starting."
-CONFLICTS = "GitHub starts no workflow while the pull request has conflicts. Resolve them."
+CONFLICTS = "GitHub starts no workflow for a commit that has conflicts with the base. Update the branch."
 SKIPPED_CI = "The commit's message tells GitHub to skip its workflows. Push a commit without that."
 
 log = structlog.get_logger()
@@ -89,9 +91,19 @@ async def _judge(step: Reconciliation, commit: CheckedCommit) -> MergeVerdict:
     context = replace(
         commit.context,
         usual_jobs=await step.services.database.run(usual_jobs) if cancelled else {},
+        workflows=await _workflow_names(step, commit),
         why_no_start=await _why_no_start(step, commit) if config.merge_check_if_run else None,
     )
     return judge_merge(commit.results, config, context)
+
+
+async def _workflow_names(step: Reconciliation, commit: CheckedCommit) -> Collection[str]:
+    """Read only where a glob may name a workflow that has not run, so that the check waits for no other."""
+    qualified = [glob for glob in step.decision.commit.config.merge_check_if_run if " / " in glob]
+    if all(any(matches_any(result.job, [glob]) for result in commit.results) for glob in qualified):
+        return ()
+    key = "workflow names", step.api.repository.id
+    return await step.api.optional(step.services.cached(key, step.api.workflow_names), list[str]())
 
 
 async def _why_no_start(step: Reconciliation, commit: CheckedCommit) -> str | None:
@@ -104,7 +116,7 @@ async def _why_no_start(step: Reconciliation, commit: CheckedCommit) -> str | No
         return STARTING
     if commit.is_queued:
         return None
-    if step.pull.has_conflicts:
+    if step.record.conflicted_sha == commit.sha:
         return CONFLICTS
     key = "message", step.api.repository.id, commit.sha
     message = await step.api.optional(step.services.cached(key, lambda: step.api.commit_message(commit.sha)), None)
@@ -118,7 +130,7 @@ async def _publish(step: Reconciliation, commit: CheckedCommit, verdict: MergeVe
     content = CheckContent(
         CONCLUSIONS.get(verdict.state),
         check_title(verdict),
-        check_summary(verdict, is_queued=commit.is_queued),
+        clean_comment(check_summary(verdict, is_queued=commit.is_queued), step.decision.removed),
         (RETEST_BUTTON,) if verdict.state is State.FAILED and may_retest else (),
     )
     try:

@@ -1,6 +1,6 @@
 """A repository's open known issues, their hits, and the verdicts that its maintainers corrected."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -72,23 +72,25 @@ def update_issue(connection: sa.Connection, repository_id: int, number: int, /, 
     connection.execute(sa.update(known_issues).where(this).values(changes))
 
 
-def add_hits(connection: sa.Connection, repository_id: int, numbers: Set[int], attempt: str, hit: IssueHit) -> bool:
-    """False if that attempt at a job has been counted for each of these issues."""
-    if not (new := sorted(numbers - hit_by(connection, repository_id, attempt))):
+def add_hits(
+    connection: sa.Connection, repository_id: int, matched: Mapping[int, Sequence[str]], attempt: str, hit: IssueHit
+) -> bool:
+    """`matched` has the signatures of the failures that each issue names. False if all these hits have been counted."""
+    if not (new := sorted(matched.keys() - hit_by(connection, repository_id, attempt).keys())):
         return False
     row = {"repository_id": repository_id, "attempt": attempt, **asdict(hit)}
     statement = insert(connection.dialect.name, issue_hits).on_conflict_do_nothing()
-    connection.execute(statement, [row | {"number": number} for number in new])
+    connection.execute(statement, [row | {"number": number, "failures": matched[number]} for number in new])
     is_hit = (known_issues.c.repository_id == repository_id) & known_issues.c.number.in_(new)
     connection.execute(sa.update(known_issues).where(is_hit).values(last_active=hit.seen))
     return True
 
 
-def hit_by(connection: sa.Connection, repository_id: int, attempt: str) -> set[int]:
-    """The open issues that an attempt at a job has matched."""
+def hit_by(connection: sa.Connection, repository_id: int, attempt: str) -> dict[int, list[str]]:
+    """The open issues that an attempt at a job has matched, with the signatures of those failures."""
     hits, is_open = issue_hits.c, sa.select(known_issues.c.number).where(known_issues.c.repository_id == repository_id)
-    query = sa.select(hits.number).where(hits.repository_id == repository_id, hits.number.in_(is_open))
-    return set(connection.scalars(query.where(hits.attempt == attempt)))
+    query = sa.select(hits.number, hits.failures).where(hits.repository_id == repository_id, hits.number.in_(is_open))
+    return {row.number: row.failures or [] for row in connection.execute(query.where(hits.attempt == attempt))}
 
 
 def hits_of(connection: sa.Connection, repository_id: int, number: int, since: datetime) -> list[IssueHit]:

@@ -33,6 +33,7 @@ class PullRecord:
     label_added: bool = False
     ended_runs: list[tuple[str, int, int]] | None = None
     silent_since: datetime | None = None
+    conflicted_sha: str | None = None
 
     @property
     def may_have_comment(self) -> bool:
@@ -94,4 +95,6 @@ def update(connection: sa.Connection, key: PullKey, /, **changes: Any) -> None:
 
 def save(connection: sa.Connection, repository_id: int, pull: Pull, **changes: Any) -> None:
     head = pull.sha if pull.is_open else None
+    if pull.has_conflicts:
+        changes["conflicted_sha"] = pull.sha
     update(connection, (repository_id, pull.number), sha=head, base=pull.base, **changes)

@@ -96,6 +96,7 @@ pulls = Table(
     Column("awaited", JSON(none_as_null=True)),  # the jobs whose next pass elsewhere bears on the comment
     Column("ended_runs", JSON(none_as_null=True)),  # the commit, id and attempt of Actions runs that were heard to end
     Column("silent_since", Moment),  # its last push, until CI is heard of
+    Column("conflicted_sha", Words),  # the last head that had conflicts, for which GitHub may have started nothing
     Column("tracked", Boolean, nullable=False, default=False),  # whether events that are not failures matter
     Column("comment_id", BigInteger),
     Column("comment_digest", Text),
@@ -305,6 +306,7 @@ issue_hits = Table(
     Column("job", Words, nullable=False),
     Column("url", Words),
     Column("seen", Moment, nullable=False),
+    Column("failures", JSON(none_as_null=True)),  # the signatures of those that matched
     touched(),
 )
 

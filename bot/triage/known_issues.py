@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 
 import re2
 
-from bot.model import Finding, Name, Result, Sentence, Verdict
+from bot.model import QUEUE_EVENT, Finding, Name, Result, Sentence, Verdict
 from bot.triage.causes import diagnosis_of
 from bot.triage.changes import ChangedFiles
 from bot.triage.corrections import may_hide_failures
@@ -81,12 +81,21 @@ def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> lis
     return [list(index.matches(result)) if issues else [] for result in results]
 
 
-def recalled_matches(result: Result, hit_issues: Sequence[KnownIssue]) -> list[Match]:
-    """For a job whose text is gone. A hit says nothing of which failure matched, so there must be only one."""
-    failures = failures_of(diagnosis_of(result))
-    if len(failures) > 1 or not hit_issues:
-        return []
-    return [Match(hit_issues[0], failures[0], hit_issues[0].blocks[0].retest)]
+def signatures_by_issue(matches: Sequence[Match]) -> dict[int, list[str]]:
+    matched = defaultdict(list)
+    for match in matches:
+        matched[match.issue.number].append(_signature(match.finding))
+    return matched
+
+
+def recalled_matches(result: Result, issues: Sequence[KnownIssue], matched: Mapping[int, Sequence[str]]) -> list[Match]:
+    """Return the matches that a job had before its text was removed, from what `signatures_by_issue` gave then."""
+    issue_of = {signature: issue for issue in issues for signature in matched.get(issue.number, ())}
+    return [
+        Match(issue, finding, issue.blocks[0].retest)
+        for finding in failures_of(diagnosis_of(result))
+        if (issue := issue_of.get(_signature(finding)))
+    ]
 
 
 def cover(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats, *, keeps_check: bool) -> Result:
@@ -94,36 +103,44 @@ def cover(result: Result, matches: Sequence[Match], change: Change, repeats: Rep
     if not (matches and result.diagnosis):
         return result
     issues = list(dict.fromkeys(match.issue.name for match in matches))
-    if doubt := next(_doubts(result, matches, change, repeats), None):
+    involvement = _involvement(matches, change)
+    if doubt := involvement or next(_doubts(result, matches, repeats), None):
         note = ("This matches the known issue ", *listed(issues), f", but is not excused: {doubt}.")
-        return replace(result, notes=(*result.notes, note))
+        # The base branch may have failed by a flake, so it does not excuse a change that is about this very test.
+        return replace(result, notes=(*result.notes, note), known_doubt=(involvement,) if involvement else None)
     others: tuple[Sentence, ...] = (("Some of these failures are ", *listed(issues[1:]), "."),) if issues[1:] else ()
     retested = [match for match in matches if (keeps_check if match.retest is None else match.retest)]
     return replace(
         result,
         known_issue=issues[0],
-        retest_known=bool(retested),
-        retest_doubt=_retest_doubt(retested, repeats),
+        retest_known=bool(retested) and (keeps_check or not result.on_base),
+        known_doubt=None if result.job.event == QUEUE_EVENT else _retest_doubt(retested, repeats),  # it has no reruns
         notes=others + result.notes,
     )
 
 
-def _doubts(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats) -> Iterator[str]:
+def _involvement(matches: Sequence[Match], change: Change) -> str | None:
+    if any(match.issue.number in change.closes for match in matches):
+        return "this pull request says that it fixes that issue"
+    findings = [match.finding for match in matches if match.finding and (match.finding.test or match.finding.path)]
+    if change.files is None:
+        return "the files that this change touches could not be listed" if findings else None
+    return "this change may touch the file that failed" if any(map(change.files.may_touch, findings)) else None
+
+
+def _doubts(result: Result, matches: Sequence[Match], repeats: Repeats) -> Iterator[str]:
     diagnosis = diagnosis_of(result)
     failures = set(failures_of(diagnosis))
     if failures - result.inherited - {match.finding for match in matches}:
         yield f"the issue covers only {len(matches):,} of the {len(failures):,} failures"
     if may_hide_failures(diagnosis):
         yield "the log may not list all that failed"
-    if any(match.issue.number in change.closes for match in matches):
-        yield "this pull request says that it fixes that issue"
-    findings = [match.finding for match in matches if match.finding and (match.finding.test or match.finding.path)]
-    if findings and change.files is None:
-        yield "the files that this change touches could not be listed"
-    if change.files and any(map(change.files.may_touch, findings)):
-        yield "this change may touch the file that failed"
     if repeats.broken_here - {finding.signature for finding in result.inherited}:
         yield "the test fails every time here, while it mostly passes elsewhere"
+
+
+def _signature(finding: Finding | None) -> str:
+    return finding.signature if finding else ""
 
 
 def _retest_doubt(retested: Sequence[Match], repeats: Repeats) -> Sentence | None:

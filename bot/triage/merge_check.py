@@ -1,15 +1,15 @@
 """Whether a commit may be merged: the jobs that must have run have, and none failed because of the change."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import Enum, auto
 
 from bot.config import Config
-from bot.model import GATE_RULE, QUEUE_EVENT, Job, Name, Result, Sentence, State, Verdict
+from bot.model import GATE_RULE, Job, Name, Result, Sentence, State, Verdict
 from bot.triage.causes import diagnosis_of
-from bot.triage.names import has_wildcard, matches_any, normalized
+from bot.triage.names import has_wildcard, matches_any, may_have_part, normalized
 
 CHECK_NAME = "ci-triage"
 CLOCK_SLACK = timedelta(seconds=5)  # between a job's end and the skipping of those that needed it
@@ -40,6 +40,7 @@ class JobStatus(Enum):
 
 EXCUSED = frozenset({JobStatus.KNOWN_ISSUE, JobStatus.SAME_AS_BASE, JobStatus.GATE})
 BLOCKING = frozenset(JobStatus) - EXCUSED - {JobStatus.PASSED, JobStatus.NOT_NEEDED, JobStatus.UNFINISHED}
+STOPPED = frozenset({JobStatus.SKIPPED_AFTER_FAILURE, JobStatus.CANCELLED, JobStatus.UNFINISHED})
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,7 @@ class MergeContext:
     rerunning: Set[str] = frozenset()  # the ids of the jobs whose rerun has begun or is due
     override: Override | None = None
     usual_jobs: Mapping[str, Set[str]] = field(default_factory=dict)  # the names that each pipeline has had
+    workflows: Collection[str] = ()  # the names of the repository's, including those that have not run
     why_no_start: str | None = None  # why a workflow that has not started need not have been left out on purpose
 
 
@@ -102,7 +104,8 @@ def mark_blocking(results: Sequence[Result], required: Set[str], config: Config)
         job, status = result.job, statuses.get(result.job.id)
         if job.state is State.FAILED and (job.name in required or (status in BLOCKING and CHECK_NAME in required)):
             result = replace(result, blocks_merge=True)
-        if status is JobStatus.UNPROVEN and (reason := why_not_excused(result)):
+        reason = why_not_excused(result) if status is JobStatus.UNPROVEN else None
+        if reason and (result.known_issue or reason != result.known_doubt):  # or the issue's own note has said it
             result = replace(result, notes=(*result.notes, ("The merge check does not excuse this: ", *reason, ".")))
         marked.append(result)
     return marked
@@ -113,30 +116,32 @@ def why_not_excused(result: Result) -> Sentence | None:
     diagnosis = diagnosis_of(result)
     if not (diagnosis.complete and diagnosis.findings):
         return UNLISTED
-    # A queue's commit can't be rerun, and its pull request's head has been through the retest.
-    needs_retest = not result.on_base and result.job.event != QUEUE_EVENT
-    return diagnosis.why_unfinished or (result.retest_doubt if needs_retest else None)
+    return diagnosis.why_unfinished or result.known_doubt
 
 
 def judge_merge(results: Sequence[Result], config: Config, context: MergeContext) -> MergeVerdict:
     counted = [result for result in results if not result.ignored]
-    named = {
-        glob: [result.job for result in counted if matches_any(result.job, [glob])] for glob in config.checked_jobs
-    }
-    named_jobs = list({job.id: job for jobs in named.values() for job in jobs}.values())
-    ids, awaited = {job.id for job in named_jobs}, set[str]()
+    named = {glob: [r.job for r in counted if matches_any(r.job, [glob])] for glob in config.checked_jobs}
+    ids = {job.id for jobs in named.values() for job in jobs}
+    workflows = {normalized(name) for name in (*context.workflows, *(result.job.workflow for result in results))}
+    awaited, lost_runs = set[str](), set[str]()
     for job in _open_runs(results, config):
-        if globs := [glob for glob, found in named.items() if _may_bring(job, glob, found)]:
+        if globs := [glob for glob, found in named.items() if _may_bring(job, glob, found, workflows)]:
             if job.state is not State.FAILED or not job.is_whole_run:
                 awaited.add(job.workflow or job.name)
             elif _may_have_had(job, globs, results, context):
-                ids.add(job.id)
-    statuses = _Statuses(results, named_jobs, config, context.rerunning)
-    for gate in [result.job for result in counted if result.job.id in ids and _is_gate(result)]:
-        ids.update(result.job.id for result in statuses.blocking_behind(gate))
+                lost_runs.add(job.id)
+    statuses = _Statuses(results, ids, lost_runs, config, context.rerunning)
+    behind_gates = {r.job.id for gate in counted if gate.job.id in ids for r in statuses.blocking_behind(gate)}
+    stopped_groups = {
+        result.job.id
+        for result in counted
+        if may_have_part(result.job, config.checked_jobs) and statuses.of(result) in STOPPED
+    }
+    shown = ids | lost_runs | behind_gates | stopped_groups
     has_absent = not all(named[glob] for glob in config.merge_check_if_run)
     return MergeVerdict(
-        jobs=[(result, statuses.of(result)) for result in counted if result.job.id in ids],
+        jobs=[(result, statuses.of(result)) for result in counted if result.job.id in shown],
         missing=[glob for glob in config.merge_check if not named[glob]],
         awaited=sorted(awaited),
         why_no_start=context.why_no_start if has_absent else None,
@@ -154,12 +159,14 @@ def _open_runs(results: Sequence[Result], config: Config) -> list[Job]:
     return [job for job in runs.values() if not matches_any(replace(job, name="\0", shard=""), config.ignore_jobs)]
 
 
-def _may_bring(run: Job, glob: str, found: Sequence[Job]) -> bool:
+def _may_bring(run: Job, glob: str, found: Sequence[Job], workflows: Set[str]) -> bool:
     """Whether a run may hold more jobs that match. A job that needs another is not listed until that one ends."""
-    if not has_wildcard(glob) and any(_run_of(job) == _run_of(run) for job in found):
+    if not has_wildcard(glob) and any(_run_of(job) == _run_of(run) and not job.is_whole_run for job in found):
         return False
-    named_workflows = {job.workflow for job in found if normalized(glob).startswith(f"{normalized(job.workflow)} / ")}
-    return not named_workflows or run.workflow in named_workflows
+    named_workflows = {name for name in workflows if normalized(glob).startswith(f"{name} / ")}
+    # A job that calls a workflow puts its own name before those of the jobs there, and may be a workflow's namesake.
+    is_called = any(normalized(job.workflow) not in named_workflows for job in found)
+    return not named_workflows or is_called or normalized(run.workflow) in named_workflows
 
 
 def _may_have_had(run: Job, globs: Sequence[str], results: Sequence[Result], context: MergeContext) -> bool:
@@ -172,13 +179,16 @@ def _may_have_had(run: Job, globs: Sequence[str], results: Sequence[Result], con
 
 
 class _Statuses:
-    def __init__(self, results: Sequence[Result], named: Sequence[Job], config: Config, rerunning: Set[str]) -> None:
-        self._config, self._rerunning = config, rerunning
+    def __init__(
+        self, results: Sequence[Result], named: Set[str], lost_runs: Set[str], config: Config, rerunning: Set[str]
+    ) -> None:
+        """The sets hold job ids."""
+        self._lost_runs, self._config, self._rerunning = lost_runs, config, rerunning
         self._runs = defaultdict[tuple[str, str, str], list[Result]](list)
         for result in results:
             self._runs[_run_of(result.job)].append(result)
-        cancelled = {result.job.id for result in results if result.verdict is Verdict.CANCELLED}
-        self._tested = [job for job in named if not job.did_not_run and job.id not in cancelled]
+        not_cancelled = (result.job for result in results if result.verdict is not Verdict.CANCELLED)
+        self._tested = [job for job in not_cancelled if job.id in named and not job.did_not_run]
 
     def of(self, result: Result) -> JobStatus:
         job = result.job
@@ -189,7 +199,7 @@ class _Statuses:
         if self._is_unsettled(result):
             return JobStatus.UNFINISHED
         if _is_gate(result):
-            return self._of_gate(job)
+            return self._of_gate(result)
         if result.verdict is Verdict.CANCELLED:
             return self._of_cancelled(result)
         if job.is_whole_run:
@@ -204,7 +214,7 @@ class _Statuses:
             return JobStatus.UNPROVEN
         return JobStatus.KNOWN_ISSUE if result.known_issue else JobStatus.SAME_AS_BASE
 
-    def blocking_behind(self, gate: Job) -> list[Result]:
+    def blocking_behind(self, gate: Result) -> list[Result]:
         """A gate stands for its whole run, less the jobs that were skipped on purpose."""
         return [result for result in self._behind(gate) if self.of(result) in BLOCKING - {JobStatus.SKIPPED}]
 
@@ -231,19 +241,22 @@ class _Statuses:
         return JobStatus.NOT_NEEDED if self._is_optional(job) else JobStatus.SKIPPED
 
     def _of_cancelled(self, result: Result) -> JobStatus:
+        if result.job.id in self._lost_runs:
+            return JobStatus.CANCELLED
         if not result.consequence:
             return self._as_duplicate(result.job) or JobStatus.CANCELLED
         run = self._runs[_run_of(result.job)]
         roots = [other for other in run if other.job.state is State.FAILED and not other.consequence]
         return JobStatus.UNFINISHED if self._will_run_again(roots) else JobStatus.CANCELLED
 
-    def _of_gate(self, gate: Job) -> JobStatus:
+    def _of_gate(self, gate: Result) -> JobStatus:
         if self.blocking_behind(gate):
             return JobStatus.FOLLOWS_OTHERS
         return JobStatus.UNFINISHED if JobStatus.UNFINISHED in map(self.of, self._behind(gate)) else JobStatus.GATE
 
-    def _behind(self, gate: Job) -> list[Result]:
-        return [result for result in self._runs[_run_of(gate)] if not (_is_gate(result) or result.ignored)]
+    def _behind(self, gate: Result) -> list[Result]:
+        run = self._runs[_run_of(gate.job)] if _is_gate(gate) else []
+        return [result for result in run if not (_is_gate(result) or result.ignored)]
 
     def _will_run_again(self, causes: Sequence[Result]) -> bool:
         roots = [result for result in causes if not result.consequence]

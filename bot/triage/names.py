@@ -47,5 +47,15 @@ def matches_any(job: Job, globs: Iterable[str]) -> bool:
     return any(matches_glob(spelling, normalized(glob)) for glob in globs for spelling in spellings(job))
 
 
+def may_have_part(job: Job, globs: Iterable[str]) -> bool:
+    """Whether a glob may name a part of a matrix or a called workflow that never started, and so is listed whole."""
+    stem, expression, _ = job.name.partition("${{")
+    if not (expression or job.did_not_run):
+        return False
+    starts = [stem] if expression else [f"{stem} (", f"{stem} /"]
+    spelled = tuple(normalized(prefix + start) for start in starts for prefix in ("", f"{job.workflow} / "))
+    return any(normalized(glob).startswith(spelled) for glob in globs)
+
+
 def has_wildcard(glob: str) -> bool:
     return "*" in glob or "?" in glob

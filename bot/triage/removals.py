@@ -103,6 +103,8 @@ def clean_diagnosis(diagnosis: Diagnosis, digests: Set[str]) -> Diagnosis:
         location=_clean_location(diagnosis.location, digests),
         host=unless_removed(diagnosis.host, digests),
         running=without_removed(diagnosis.running, digests),
+        why_unfinished=diagnosis.why_unfinished
+        and tuple(_clean_name(part, digests) for part in diagnosis.why_unfinished),
         opinion=without_removed(diagnosis.opinion, digests),
     )
 
@@ -146,6 +148,10 @@ def _clean_together(
 
 def _bare(text: str) -> str:
     return f" {' '.join(_words(FOLDERS.sub('', text)))} "
+
+
+def _clean_name(part: str | Name, digests: Set[str]) -> str | Name:
+    return replace(part, text=without_removed(part.text, digests)) if isinstance(part, Name) else part
 
 
 def _clean_location(location: Location | None, digests: Set[str]) -> Location | None:

@@ -289,8 +289,10 @@ def _may_take_turns(failed: list[Result], config: Config) -> bool:
 
 
 def _is_transient(result: Result, config: Config) -> bool:
-    if result.on_base or result.ignored or (result.diagnosis and result.diagnosis.rule == BILLING_RULE):
+    if result.ignored or (result.diagnosis and result.diagnosis.rule == BILLING_RULE):
         return False
+    if result.on_base:
+        return result.retest_known  # since the base may have failed by that very flake
     is_fault = result.verdict is Verdict.INFRASTRUCTURE
     return result.retest_known or (config.auto_retest if is_fault else config.auto_retest_flaky and result.flaky)
 

@@ -23,6 +23,7 @@ CARGO = ["test turns ... FAILED", "test result: FAILED. 3 passed; 1 failed; 0 ig
 MAVEN = [
     "[ERROR]   GearTest.turns:9 expected: <1> but was: <2>",
     "[ERROR] Tests run: 4, Failures: 1, Errors: 0, Skipped: 0",
+    "[INFO] BUILD FAILURE",
 ]
 CTEST = ["1/1 Test #1: gear_turns ....***Failed    0.00 sec", "0% tests passed, 1 tests failed out of 1"]
 GOOGLETEST = [CTEST[0], "[  FAILED  ] Gear.Turns (0 ms)", " 1 FAILED TEST", CTEST[1]]
@@ -40,6 +41,7 @@ def reason(script, lines, clues=LAST_STEP):
         ("pytest", PYTEST),
         ("TZ=UTC uv run --extra dev python -m pytest -n2 2>&1 | tee out.log", PYTEST),
         ("# unit tests\ncd api\npip install -e .\nruff check . && .venv/bin/pytest \\\n  tests", PYTEST),
+        ("docker compose up -d db\npython manage.py migrate\npytest", PYTEST),
         ("npx jest", JEST),
         ("npm test", ["> gears@1.0.0 test", "> jest --ci", *JEST]),
         ("pnpm run all", ["> all", "> eslint . && pnpm test", "> gears@ test /srv/gears", "> jest", *JEST]),
@@ -59,14 +61,21 @@ def test_a_tool_that_is_the_last_command_and_sums_up_has_finished(script, lines)
     ("script", "lines", "expected"),
     [
         *((script, PYTEST, "more to run") for script in ("make test", "./ci.sh", "tox", "tox -e pytest")),
-        ("pytest\nmypy", PYTEST, "more to run"),
-        ("pytest unit\npytest e2e", PYTEST, "more to run"),
-        ("./unit.sh\npytest e2e", PYTEST, "more to run"),
+        ("pytest\nmypy", PYTEST, "a step of its own"),
+        ("pytest unit\npytest e2e", PYTEST, "a step of its own"),
+        ("./unit.sh\npytest e2e", PYTEST, "a step of its own"),
+        ("make ci\npytest e2e", PYTEST, "a step of its own"),
+        ("mvn install\nmvn test -Pit", MAVEN, "a step of its own"),
+        ("mvn -q test", MAVEN[:-1], "does not show"),
+        ("pytest", ["ERROR tests/test_gear.py::test_turn - KeyError: 1", "=== 1 error in 0.2s ==="], "left out"),
+        ("npx vitest run", [*VITEST, " Test Files  1 failed (1)", "     Errors  1 error"], "left out"),
+        ("go test ./...", [*GO, "FAIL\texample.com/shafts\t0.002s", "FAIL"], "left out"),
+        ("go test ./...", [*GO[:2], GO[3], "FAIL"], "left out"),
         ("pytest || exit 1\n./bench", PYTEST, "more to run"),
         ("for part in a b; do pytest $part; done", PYTEST, "more to run"),
         ("bash -c 'pytest && mypy'", PYTEST, "more to run"),
-        ("ruff check . && pytest", RUFF, "more to run"),
-        ("npm test", ["> gears@1.0.0 test", "> jest && eslint .", *JEST], "more to run"),
+        ("ruff check . && pytest", RUFF, "a step of its own"),
+        ("npm test", ["> gears@1.0.0 test", "> jest && eslint .", *JEST], "a step of its own"),
         ("yarn test", JEST, "more to run"),
         ("pytest", [FAILED], "does not show"),
         ("pytest", [FAILED, "!!!!! stopping after 1 failures !!!!!", PYTEST[1]], "left out"),
@@ -81,7 +90,7 @@ def test_a_tool_that_is_the_last_command_and_sums_up_has_finished(script, lines)
         ("mvn test verify", MAVEN, "more to run"),
         ("ctest", CTEST, "names no case"),
         ("ctest", [*GOOGLETEST, "2/2 Test #2: shaft ....***Failed    0.00 sec"], "names no case"),
-        ("make", ["gear.c:4:1: error: unknown type name 'gear'"], "more to run"),
+        ("make", ["gear.c:4:1: error: unknown type name 'gear'"], "does not compile"),
     ],
 )
 def test_anything_else_may_have_left_work_undone(script, lines, expected):

@@ -141,3 +141,17 @@ async def test_jenkinss_report_counts_beside_its_console(start_bot, repo, jenkin
     await bot.settled()
     assert conclusions(*pulls) == ["success", "failure"]
     assert "test_turn" in body(pulls[1])
+
+
+async def test_a_flake_on_the_base_does_not_get_round_the_known_issues_guards(bot, repo):
+    known_issue(repo)
+    fail(repo.push("main"), RACE)
+    await bot.settled()
+    bystander, touching, fixing = repo.open_pull(), repo.open_pull(files=["tests/test_race.py"]), repo.open_pull()
+    fixing.edit("contributor", "Fixes #1")
+    run, *_ = [fail(pull, RACE).run for pull in (bystander, touching, fixing)]
+    await bot.settled()
+    assert conclusions(bystander, touching, fixing) == [None, "failure", "failure"]
+    run.fail("unit", RACE)
+    await bot.settled()
+    assert conclusions(bystander) == ["success"]

@@ -80,9 +80,9 @@ async def test_a_change_that_starts_nothing_passes_after_a_minute_unless_ci_was_
     assert conclusions(docs, skipping, conflicting) == ["success", None, None]
     assert ("skip its workflows" in check(skipping).summary, "conflicts" in check(conflicting).summary) == (True, True)
 
-    queued = docs.enqueue()
-    await later(bot, minutes=2)
-    assert conclusions(queued) == ["success"]
+    queued, conflicting.has_conflicts = docs.enqueue(), False  # as after a revert on the base, which starts nothing
+    await later(bot, minutes=5)
+    assert conclusions(queued, conflicting) == ["success", None]
 
 
 async def test_a_duplicate_for_another_event_does_not_undo_a_pass(bot, repo):
@@ -158,3 +158,61 @@ async def test_an_approved_forks_first_run_is_no_rerun(bot, repo):
     run.succeed_rest()
     await bot.settled()
     assert "passed on attempt 2" in body(pull)
+
+
+async def test_another_jobs_failure_in_a_later_run_changes_no_earlier_result(bot, repo, later):
+    repo.files[CONFIG] = "merge_check_if_run: [test]"
+    passed = passing_pull(repo)
+    fail(failed := repo.open_pull(), COMPILE_ERROR, "test")
+    for pull in (passed, failed):
+        run = pull.start_run("CI", ["test", "changelog"])
+        run.skip("test")
+        await later(bot, minutes=1)
+        run.fail("changelog", COMPILE_ERROR)
+    await bot.settled()
+    assert conclusions(passed, failed) == ["success", "failure"]
+
+
+async def test_a_later_run_that_skips_a_job_does_not_answer_for_one_under_way(bot, repo, later):
+    repo.files[CONFIG] = "merge_check_if_run: [test]"
+    pull = repo.open_pull()
+    first, second = pull.start_run("CI", **AFTER_BUILD), pull.start_run("CI", ["build", "test", "label"])
+    for name in ("build", "test"):
+        second.skip(name)
+    second.succeed_rest()
+    await later(bot, minutes=3)
+    assert conclusions(pull) == [None]
+    first.fail("build", COMPILE_ERROR)
+    await bot.settled()
+    assert conclusions(pull) == ["failure"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "listed"), [("e2e / *", "e2e"), ("e2e (chrome)", "e2e"), ("CI / e2e (chrome)", "e2e (${{ matrix.b }})")]
+)
+async def test_a_matrix_or_called_workflow_that_a_failure_stopped_counts_by_its_stem(bot, repo, glob, listed):
+    repo.files[CONFIG] = f"merge_check_if_run: [{glob}]"
+    stopped, skipped = repo.open_pull(), repo.open_pull()
+    stopped.start_run("CI", ["build", listed], needs={listed: ["build"]}).fail("build", COMPILE_ERROR)
+    skipped.start_run("CI", [listed]).skip(listed)
+    await bot.settled()
+    assert conclusions(stopped, skipped) == ["failure", "success"]
+
+
+async def test_a_glob_that_names_a_workflow_which_did_not_start_waits_for_no_other(bot, repo):
+    repo.files[CONFIG] = "merge_check: [CI / test]\nmerge_check_if_run: [E2E / e2e]"
+    repo.push("main").start_run("E2E", ["e2e"]).succeed_rest()
+    pull = passing_pull(repo)
+    pull.start_run("Preview", ["deploy"])
+    pull.start_run("Labels", [], conclusion="startup_failure")
+    await bot.settled()
+    assert conclusions(pull) == ["success"]
+
+
+async def test_a_cancelled_run_is_no_duplicate_of_one_with_fewer_jobs(bot, repo):
+    repo.files[CONFIG] = "merge_check: [test*]"
+    repo.push("main").start_run("CI", ["test-fast", "test-full"]).succeed_rest()
+    pull = passing_pull(repo, "test-fast", event="push")
+    pull.start_run("CI", [], conclusion="cancelled")
+    await bot.settled()
+    assert conclusions(pull) == ["failure"]

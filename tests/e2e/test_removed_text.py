@@ -3,9 +3,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from bot.fakes.github.commits import Step
 from bot.store.tables import metadata
-from tests.support.checks import conclusions, known_issue, start_with_check
-from tests.support.logs import DISK_FULL, actions_log, compile_error
+from tests.support.checks import check, conclusions, known_issue, start_with_check, trusted_flake
+from tests.support.logs import DISK_FULL, actions_log, compile_error, failed_tests
 from tests.support.runs import failing_pull
 from tests.support.waiting import body, counts
 
@@ -73,14 +74,15 @@ async def test_a_stranger_can_not_hide_text_by_editing_a_copy_of_the_comment(bot
 
 
 def upload_failure(word):
-    lines = ["--- FAIL: TestS3Upload (0.01s)", f"    s3_test.go:9: the bucket {word} is not ready yet", "FAIL"]
+    lines = ["--- FAIL: TestS3Upload (0.01s)", f"    s3_test.go:9: the bucket {word} is not ready yet"]
+    lines += ["--- FAIL: TestS3UploadAgain (0.01s)", "    s3_test.go:19: the old bucket is not ready either", "FAIL"]
     return actions_log(*lines, script="go test ./...")
 
 
 @pytest.mark.parametrize("is_log_deleted", [False, True])
 async def test_a_deleted_comment_changes_no_match_and_no_check(start_bot, repo, later, is_log_deleted):
     bot = await start_with_check(start_bot, repo, "merge_check: [unit]")
-    known_issue(repo, "test: TestS3Upload\npattern: is not ready\nretest: false")
+    known_issue(repo, "test: TestS3Upload*\npattern: is not ready\nretest: false")
     pull = failing_pull(repo, upload_failure("swordfish"))
     await bot.settled()
     if is_log_deleted:
@@ -107,3 +109,15 @@ async def test_a_later_issue_matches_removed_text_but_the_bot_quotes_it_in_none(
     await bot.settled()
     text = pull.bot_comments[0].body
     assert ("1 known issue" in text, PASSWORD in text, "TestS3Upload" in text) == (True, False, False)
+
+
+async def test_a_word_in_a_steps_name_leaves_the_check_and_the_database_too(start_bot, repo):
+    bot = await start_with_check(start_bot, repo, "merge_check: [unit]")
+    trusted_flake(repo)
+    pull, steps = repo.open_pull(), [Step("Test", "failure"), Step(f"Run ./deploy {PASSWORD}", "skipped")]
+    pull.start_run("CI", ["unit"]).fail("unit", failed_tests("test_race"), steps=steps)
+    await bot.settled()
+    assert PASSWORD in check(pull).summary
+    pull.bot_comments[0].edit(body(pull).replace(PASSWORD, "***"), "maintainer")
+    await bot.settled()
+    assert PASSWORD not in body(pull) + check(pull).summary + await bot.services.database.run(everything)

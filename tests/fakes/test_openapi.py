@@ -131,7 +131,7 @@ async def test_every_route_is_as_described():
             comment.id: "issues/comments/{}/reactions",
             pull.sha: "commits/{} commits/{}/check-runs commits/{}/status commits/{}/statuses",
             run.jobs["linux"].id: "check-runs/{}/annotations actions/jobs/{} actions/jobs/{}/logs",
-            run.workflow_id: "actions/runs actions/workflows/{} actions/workflows/{}/runs",
+            run.workflow_id: "actions/runs actions/workflows actions/workflows/{} actions/workflows/{}/runs",
             "main": "branches/{} rules/branches/{}",
             f"main...{pull.sha}": "compare/{}",
             "README.md": "contents/{}",

@@ -1,7 +1,7 @@
 """Whether a failed job did all its other work. Only positive evidence counts, since a failure may hide a second."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
@@ -19,15 +19,21 @@ STOPPED: Sentence = ("its log says that some tests or files were left out",)
 OTHER_COMMANDS: Sentence = (
     "the failed step may have had more to run, since it does not end by calling a test runner or linter directly",
 )
+NOT_BUILT: Sentence = ("what does not compile was not tested",)
 NO_CASES: Sentence = ("a test program that names no case may have stopped at its first failed check",)
 
 _CLOSING_LINES = 2000  # a runner prints the failures' details, or coverage, around its summary
 _NAMED_STEPS = 3
 _WENT_ON = re.compile(rb"Finished: UNSTABLE")  # Jenkins's result for failed tests in a build that no step ended
 _SKIPPED_STAGE = b"skipped due to earlier"
+# Commands that run no test and no linter, and so can't have printed the failure.
 _SET_UP = re.compile(
-    r"(?:cd|pushd|export|source|\.|set|echo|mkdir|cp|rm|ls|cmake|ninja|tsc)(?: |$)"
-    r"|[\w.-]+ (?:pip )?(?:install|ci|sync|activate|restore|build|vet|--version)(?: |$)"
+    r"""(?: cd | pushd | export | source | \. | set | echo | mkdir | cp | mv | rm | ls | chmod | sleep | cmake
+      | (?:pip[\d.]*|uv(?:[ ]pip)?|poetry|pdm|pipenv|conda|npm|pnpm|yarn|bundle|apt-get)[ ](?:install|ci|sync|activate)
+      | (?:cargo|go|dotnet|vite|next)[ ](?:build|restore) | docker[ -]compose[ ]up[ ](?:.*[ ])?-d
+      | manage\.py[ ]migrate | \S+[ ]--version
+    )(?:[ ]|$)""",
+    re.VERBOSE,
 )
 # These steps keep or send what others made, and test nothing.
 _ONLY_SAVES = re.compile(
@@ -44,18 +50,19 @@ class Runner:
 
     name: str
     command: str
-    finished: str
+    finished: Sequence[str]
     needs: str = ""
     stops: str = ""
     left_out: str = ""
     sums: str = ""
+    pairs: Sequence[str] = ()
     balance: Sequence[str] = ()
 
     def is_started_by(self, command: str) -> bool:
         return bool(re.match(rf"(?:{self.command})(?: |$)", command))
 
     def has_finished_in(self, lines: Sequence[str]) -> bool:
-        return any(map(re.compile(self.finished).match, lines))
+        return all(any(map(re.compile(line).match, lines)) for line in self.finished)
 
     def has_stopped_in(self, lines: Sequence[str]) -> bool:
         for line in filter(re.compile(self.sums).match, lines) if self.sums else ():
@@ -63,6 +70,15 @@ class Runner:
             if sum(parts) != total:
                 return True
         return bool(self.left_out) and any(map(re.compile(self.left_out).match, lines))
+
+    def has_unpaired_in(self, lines: Iterable[str]) -> bool:
+        first, second = map(re.compile, self.pairs)
+        is_open = False
+        for line in lines:
+            if second.match(line) and not is_open:
+                return True
+            is_open = bool(first.match(line)) or (is_open and not second.match(line))
+        return False
 
 
 def why_unfinished(failed_steps: Sequence[StepLog], clues: Clues) -> Sentence | None:
@@ -90,14 +106,18 @@ def _of_job(failed_steps: Sequence[StepLog], clues: Clues) -> Sentence | None:
 def _of_step(log: StepLog) -> Sentence | None:
     if log.having(Role.EARLY_STOP):
         return STOPPED
+    if any(hit.rule.category in ("compile", "link") for hit in log.having(Role.FAILURE)):
+        return NOT_BUILT
     ending = [bare(text) for _, text in log.lines(log.step.last - _CLOSING_LINES, log.step.last)]
     if not (commands := commands_of(log)):
         runner = next((runner for runner in _runners() if runner.has_finished_in(ending)), None)
         return _of_runner(runner, [], ending, log) if runner else END_NOT_SHOWN
     *earlier, last = commands
     runner = _runner_of(last)
-    if not (runner and re.fullmatch(r"[^|&]*", last) and all(_has_passed(command, ending) for command in earlier)):
+    if not (runner and re.fullmatch(r"[^|&]*", last)):
         return OTHER_COMMANDS
+    if not all(_has_passed(command, ending) for command in earlier):
+        return (f"the failed step may have stopped before {runner.name}. Give each command a step of its own",)
     return _of_runner(runner, last.split(), ending, log)
 
 
@@ -107,6 +127,8 @@ def _of_runner(runner: Runner, words: Sequence[str], ending: Sequence[str], log:
     if runner.stops and any(re.fullmatch(runner.stops, word) for word in words):
         return (f"{runner.name} was told to stop at a failure",)
     if runner.has_stopped_in(ending):
+        return STOPPED
+    if runner.pairs and runner.has_unpaired_in(bare(text) for _, text in log.lines(log.step.first, log.step.last)):
         return STOPPED
     if not runner.has_finished_in(ending):
         return END_NOT_SHOWN

@@ -35,6 +35,12 @@ def list_runs(request: Request) -> Json:
     return request.counted_page("workflow_runs", matching, lambda run: ci.run(run) | run.listed_as)
 
 
+@route("GET R/actions/workflows", "actions")
+def list_workflows(request: Request) -> Json:
+    repo = request.repo
+    return request.counted_page("workflows", list(repo.workflows.values()), lambda found: ci.workflow(repo, found))
+
+
 @route("GET R/actions/workflows/{id}", "actions")
 def get_workflow(request: Request) -> Json:
     matching = (workflow for workflow in request.repo.workflows.values() if workflow.id == int(request["id"]))
