@@ -50,6 +50,12 @@ async def note_attributions(step: Reconciliation) -> None:
     await services.database.run(keep)
 
 
+async def announce_and_send_reruns(step: Reconciliation) -> None:
+    """Both or neither, since a rerun that passes would leave no failure to start the comment."""
+    await announce_reruns(step)
+    await send_reruns(step)
+
+
 async def answer_requests(step: Reconciliation) -> None:
     await step.requests.advance(step.decision.plan.states)
     await step.requests.answer()
@@ -84,8 +90,7 @@ def optional(publish: Publisher) -> Publisher:
 PUBLISHERS: Sequence[Publisher] = (
     withdraw_merge_check,
     optional(run_commands),
-    optional(announce_reruns),
-    optional(send_reruns),
+    optional(announce_and_send_reruns),
     note_attributions,
     optional(answer_requests),
     write_merge_check,

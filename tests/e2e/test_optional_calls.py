@@ -3,7 +3,7 @@
 import pytest
 import stamina
 
-from tests.support.checks import conclusions, start_with_check, trusted_flake
+from tests.support.checks import checks, conclusions, start_with_check, trusted_flake
 from tests.support.logs import COMPILE_ERROR, failed_tests
 from tests.support.runs import CONFIG, failed_run, failing_pull
 from tests.support.waiting import counts, until
@@ -75,3 +75,15 @@ async def test_a_request_whose_access_cannot_be_looked_up_waits_alone(bot, repo,
     fault.release()
     await later(bot, minutes=1)
     assert (counts(pull), asked.reactions) == ("1 being rerun", ["+1"])
+
+
+async def test_a_rerun_waits_for_a_first_comment_that_failed_but_the_check_does_not(bot, repo, github, later):
+    fault = github.faults.fail("POST .*/comments", 500, times=float("inf"))
+    pull = repo.open_pull()
+    run = failed_run(pull, unit=COMPILE_ERROR)
+    pull.comment("maintainer", "/retest")
+    await until(lambda: checks(pull))
+    assert run.reruns == []
+    fault.release()
+    await later(bot, minutes=1)
+    assert (len(run.reruns), counts(pull)) == (1, "1 being rerun")
