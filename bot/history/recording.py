@@ -118,7 +118,7 @@ def load_history(
         return History(now)
     scope, own = (connection, repository_id), failures.of_pull(connection, repository_id, origin.pull)
     names = {each.name for each in present}
-    findings = {f.signature for each in present if len(each.evidence) <= flaky.MOST_FINDINGS for f in each.evidence}
+    findings = {f.signature for each in present if len(each.findings) <= flaky.MOST_FINDINGS for f in each.evidence}
     stopped = [each for each in present if each.verdict is Verdict.INFRASTRUCTURE]
     timed_out = [each for each in present if machines.is_timeout(each)]
     doubted = {each.job.id for each in results if may_be_fault(each)}

@@ -29,7 +29,7 @@ def compare(
     failure: Failure, first_began: datetime, on_base: Sequence[Failure], *, is_flaky: bool = False
 ) -> Comparison:
     """`on_base` holds the same job's recent failures there; `first_began` is when CI first ran this commit."""
-    if not (failure.evidence and on_base) or "${{" in failure.name:
+    if not (on_base and failure.evidence) or "${{" in failure.name:
         return Comparison()
     latest = on_base[-1]
     same = next((each for each in reversed(on_base) if _covers(each, failure)), None)

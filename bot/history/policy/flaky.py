@@ -38,7 +38,9 @@ def earlier_flakes(failure: Failure, known: Mapping[str, Sequence[Flake]]) -> li
     for signature, error in failure.errors:
         same = (each for each in known.get(signature, ()) if each.error in (error, UNRECORDED_ERROR))
         flakes = [each for each in same if each.sha != failure.sha and (not each.pull or each.pull != failure.pull)]
-        found.append(flakes if is_credible(flakes) else [])
+        if not is_credible(flakes):
+            return []
+        found.append(flakes)
     return min(found, key=len, default=[])
 
 
