@@ -7,7 +7,7 @@ from hashlib import sha256
 from bot.history.policy.incidents import Incident, IncidentKind, Suspects
 from bot.model import Name, Repository, Sentence
 from bot.render import inert
-from bot.triage.words import count, listed
+from bot.triage.words import count, listed, written
 
 MOST_COMMITS = 10
 JOBS_IN_MESSAGE = 5
@@ -29,7 +29,7 @@ def is_as_written(incident: Incident, body: str) -> bool:
 
 
 def issue_title(incident: Incident) -> str:
-    return "".join(part if isinstance(part, str) else inert.code(part.text, 80) for part in incident.description.title)
+    return written(incident.description.title, lambda name: inert.code(name.text, 80))
 
 
 def issue_body(incident: Incident, repository: Repository) -> str:
@@ -97,7 +97,7 @@ def _commits(suspects: Suspects | None, repository: Repository) -> Iterator[Sent
 
 
 def _markdown(sentence: Sentence) -> str:
-    return "".join(part if isinstance(part, str) else inert.link(inert.code(part.text), part.url) for part in sentence)
+    return written(sentence, lambda name: inert.link(inert.code(name.text), name.url))
 
 
 def _time(moment: datetime) -> str:

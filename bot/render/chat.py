@@ -6,6 +6,7 @@ from typing import Any
 
 from bot.model import Name, Sentence
 from bot.render import inert
+from bot.triage.words import written
 
 Payload = dict[str, Any]
 
@@ -49,7 +50,7 @@ def teams(message: Sequence[Sentence]) -> Payload:
 
 
 def _lines(message: Sequence[Sentence], show: Callable[[Name], str]) -> list[str]:
-    return ["".join(part if isinstance(part, str) else show(part) for part in line) for line in message]
+    return [written(line, show) for line in message]
 
 
 def _shortened(lines: list[str], most: int) -> str:

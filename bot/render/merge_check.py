@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bot.model import Result, Sentence, State
 from bot.render import inert
 from bot.triage.merge_check import BLOCKING, EXCUSED, JobStatus, MergeVerdict, why_not_excused
-from bot.triage.words import count, joined
+from bot.triage.words import count, joined, written
 
 MAX_ROW_BYTES = 50_000  # of all rows. GitHub's limit for the summary is 65,535
 MAX_ROWS = 40
@@ -105,4 +105,4 @@ def _row(result: Result, status: JobStatus) -> str:
 
 
 def _sentence(parts: Sentence) -> str:
-    return "".join(part if isinstance(part, str) else inert.code(part.text) for part in parts)
+    return written(parts, lambda name: inert.code(name.text))

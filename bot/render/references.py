@@ -9,7 +9,7 @@ from bot.classify.workspace import is_absolute, is_dependency
 from bot.model import QUEUE_EVENT, Diagnosis, Job, Location, Name, Sentence
 from bot.render import inert
 from bot.triage.report import Report
-from bot.triage.words import listed
+from bot.triage.words import listed, written
 
 
 class References:
@@ -25,10 +25,10 @@ class References:
             name = f"{job.workflow} / {name}"
         if self._workflow_namesakes[job.workflow, job.sharded_name] > 1 and job.event:
             name = f"{name} ({'merge queue' if job.event == QUEUE_EVENT else job.event})"
-        return self._part(Name(name, job.url)) + (f" ({inert.code(job.remark, 200)})" if job.remark else "")
+        return self._name(Name(name, job.url)) + (f" ({inert.code(job.remark, 200)})" if job.remark else "")
 
     def jobs(self, jobs: Sequence[Job], most: int = 4) -> str:
-        return "".join(part if isinstance(part, str) else self.job(part) for part in listed(jobs, most))
+        return written(listed(jobs, most), self.job)
 
     def source(self, location: Location) -> str:
         """A link only where the file is known to be at that path in the repository."""
@@ -41,7 +41,7 @@ class References:
             return inert.code((path.rpartition("/")[2] if location.is_partial else path) + line)
         path = changed or path
         url = f"{self._report.repository.url}/blob/{self._report.pull.sha}/{quote(path, errors='replace')}"
-        return self._part(Name(path + line, url + line.replace(":", "#L"))) + " (a changed file)" * bool(changed)
+        return self._name(Name(path + line, url + line.replace(":", "#L"))) + " (a changed file)" * bool(changed)
 
     def log_line(self, job: Job, diagnosis: Diagnosis) -> str:
         if not (job.log_url and diagnosis.line):
@@ -51,11 +51,9 @@ class References:
         return link if link != "log" else ""
 
     def sentence(self, sentence: Sentence) -> str:
-        return "".join(map(self._part, sentence)).strip()
+        return written(sentence, self._name).strip()
 
-    def _part(self, part: str | Name) -> str:
-        if isinstance(part, str):
-            return part
+    def _name(self, name: Name) -> str:
         # A link leaves a line on the issue's timeline, which is wanted only for a known issue of this repository.
-        issue = f"{self._report.repository.url}/issues/{part.text[1:]}" if re.fullmatch(r"#\d+", part.text) else None
-        return inert.link(inert.code(part.text, 200), part.url, issue or self._report.pull.url)
+        issue = f"{self._report.repository.url}/issues/{name.text[1:]}" if re.fullmatch(r"#\d+", name.text) else None
+        return inert.link(inert.code(name.text, 200), name.url, issue or self._report.pull.url)

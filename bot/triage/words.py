@@ -1,6 +1,6 @@
 """Pieces of English that sentences are built from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from bot.model import Job, Name, Sentence
@@ -21,6 +21,11 @@ def listed(items: Sequence[T], most: int = 4) -> tuple[T | str, ...]:
 
 def joined(items: Sequence[str], most: int = 4) -> str:
     return "".join(listed(items, most))
+
+
+def written(parts: Iterable[str | T], show: Callable[[T], str]) -> str:
+    """A sentence as text. The bot's own words stay as they are, and `show` writes each other part."""
+    return "".join(part if isinstance(part, str) else show(part) for part in parts)
 
 
 def duration(seconds: float) -> str:

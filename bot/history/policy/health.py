@@ -9,6 +9,7 @@ from datetime import date, datetime
 from bot.history.policy.incidents import Incident
 from bot.history.records import Flake
 from bot.model import Repository
+from bot.triage.words import written
 
 KINDS = ("code", "flaky", "base", "infrastructure", "unknown")  # verdicts, after history has had its say
 TOP = 10
@@ -138,7 +139,7 @@ def kind_of_cause(jobs: Counter[str], failed_again: int, signature: str | None) 
 
 
 def reported(incident: Incident, repository: Repository) -> ReportedIncident:
-    title = "".join(part if isinstance(part, str) else part.text for part in incident.description.title)
+    title = written(incident.description.title, lambda name: name.text)
     url = f"{repository.url}/issues/{incident.issue}" if incident.issue else None
     return ReportedIncident(incident.kind, title, incident.began, incident.ended, url)
 
