@@ -55,7 +55,7 @@ async def _publish(step: Reconciliation, decision: PullDecision) -> None:
     try:
         await _write(step, body, essence, may_create=may_create)
     except RateLimited as error:  # retests go on meanwhile
-        step.deadlines.append(datetime.now(UTC) + timedelta(seconds=error.seconds))
+        step.retry_after(error.seconds)
     except Rejected as error:  # as in a locked conversation
         log.warning("GitHub refused a write", write="comment", reason=error)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -135,6 +135,9 @@ class Reconciliation:
     async def update(self, **changes: Any) -> None:
         await self.services.database.run(pulls.update, self.key, **changes)
         self.record = replace(self.record, **changes)
+
+    def retry_after(self, seconds: float) -> None:
+        self.deadlines.append(datetime.now(UTC) + timedelta(seconds=seconds))
 
     def look_again(self, since: datetime) -> None:
         if moment := next_look(since, self.decision.now):

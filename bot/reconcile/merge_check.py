@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from hashlib import sha256
 
 import sqlalchemy as sa
@@ -26,7 +26,7 @@ from bot.triage.removals import clean_comment
 
 SUCCESS = "success"
 CONCLUSIONS = {State.PASSED: SUCCESS, State.FAILED: "failure"}
-RETRY = timedelta(minutes=15)
+RETRY_SECONDS = 15 * 60
 RETEST_BUTTON = ("Retest", "Rerun the failed jobs", "retest")
 NO_PERMISSION: Sentence = (
     "The merge check is set up, but GitHub refused it. The App needs Checks: write; `ci-triage doctor` says how.",
@@ -136,12 +136,12 @@ async def _publish(step: Reconciliation, commit: CheckedCommit, verdict: MergeVe
     try:
         await _write(step, commit.sha, content, is_overridden=verdict.override is not None)
     except RateLimited as error:
-        step.deadlines.append(datetime.now(UTC) + timedelta(seconds=error.seconds))
+        step.retry_after(error.seconds)
     except (Rejected, Unreachable) as error:
         log.warning("the merge check could not be written", reason=error)
         step.api.has_gaps = True
         if not (isinstance(error, Rejected) and error.status == 403):
-            step.deadlines.append(datetime.now(UTC) + RETRY)
+            step.retry_after(RETRY_SECONDS)
         elif NO_PERMISSION not in step.decision.notes:
             step.decision = replace(step.decision, notes=(*step.decision.notes, NO_PERMISSION))
 
@@ -158,7 +158,7 @@ async def _write(step: Reconciliation, sha: str, content: CheckContent, *, is_ov
     sharing = await _records(step, sha)
     passing = [record.pull for record in sharing.values() if record.conclusion == SUCCESS]
     if content.conclusion == SUCCESS and len(passing) < len(sharing) and not is_overridden:
-        step.deadlines.append(datetime.now(UTC) + RETRY)  # a pass against one base must not pass the other
+        step.retry_after(RETRY_SECONDS)  # a pass against one base must not pass the other
         return
     step.cost += WRITE_COST
     check_id = await _send(step.api, sha, content, before.values())

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 import structlog
@@ -82,7 +82,7 @@ def optional(publish: Publisher) -> Publisher:
         try:
             await step.api.optional(publish(step), None)
         except RateLimited as error:
-            step.deadlines.append(datetime.now(UTC) + timedelta(seconds=error.seconds))
+            step.retry_after(error.seconds)
 
     return attempt
 
