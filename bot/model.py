@@ -306,12 +306,16 @@ class Job:
     def sharded_name(self) -> str:
         return f"{self.name} [{self.shard}]" if self.shard else self.name
 
-    def stands_for(self, other: "Job") -> bool:
-        """A matrix or a called workflow that never starts is listed as one job, without the names of its parts."""
+    @property
+    def part_prefixes(self) -> tuple[str, ...]:
+        """A matrix or a called workflow that never starts is listed as one job. Its parts' names would begin so."""
         stem, expression, _ = self.name.partition("${{")
         if expression:
-            return other.name.startswith(stem)
-        return other.name == stem or (self.did_not_run and other.name.startswith((f"{stem} (", f"{stem} / ")))
+            return (stem,)
+        return (f"{stem} (", f"{stem} / ") if self.did_not_run else ()
+
+    def stands_for(self, other: "Job") -> bool:
+        return other.name == self.name or other.name.startswith(self.part_prefixes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,12 +49,9 @@ def matches_any(job: Job, globs: Iterable[str]) -> bool:
 
 def may_have_part(job: Job, globs: Iterable[str]) -> bool:
     """Whether a glob may name a part of a matrix or a called workflow that never started, and so is listed whole."""
-    stem, expression, _ = job.name.partition("${{")
-    if not (expression or job.did_not_run):
-        return False
-    starts = [stem] if expression else [f"{stem} (", f"{stem} /"]
-    spelled = tuple(normalized(prefix + start) for start in starts for prefix in ("", f"{job.workflow} / "))
-    return any(normalized(glob).startswith(spelled) for glob in globs)
+    workflows = ("", f"{job.workflow} / ")
+    spelled = tuple(normalized(workflow + prefix) for prefix in job.part_prefixes for workflow in workflows)
+    return bool(spelled) and any(normalized(glob).startswith(spelled) for glob in globs)
 
 
 def has_wildcard(glob: str) -> bool:

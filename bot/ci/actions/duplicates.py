@@ -27,7 +27,7 @@ def with_earlier_results(jobs: Sequence[Job], earlier: Sequence[Job]) -> list[Jo
 
 def _in_place_of(job: Job, earlier: Sequence[Job], *, is_over: bool) -> list[Job]:
     """Return what an earlier run made of a job that never started."""
-    namesakes = [other for other in earlier if job.is_whole_run or job.stands_for(other) or other.name == job.name]
+    namesakes = [other for other in earlier if job.is_whole_run or job.stands_for(other)]
     if not (namesakes or is_over):  # that run may yet list it
         return [replace(job, state=State.RUNNING, did_not_run=False, run_finished=False, finished=None)]
     if job.is_whole_run or not all(map(_never_started, namesakes)):
