@@ -123,16 +123,19 @@ async def test_a_dead_scan_worker_is_replaced(bot, repo):
     await says(failing_pull(repo), "1 code failure")
 
 
-async def test_missed_deliveries_are_asked_for_once(start_bot, repo, github):
-    await start_bot(recovery_seconds=0.3)
+async def test_missed_deliveries_are_asked_for_once(bot, repo, github, later):
+    await bot.settled()
     github.webhooks.drop_rate = 1
     pull = failing_pull(repo, DISK_FULL)
     pull.comment("maintainer", "/retest")
     await github.delivered()
     github.webhooks.drop_rate = 0
-    await until(lambda: pull.head.runs[0].reruns)
+    await later(bot, minutes=1)
+    assert pull.head.runs[0].reruns
     rounds = len(github.calls)
-    await until(lambda: sum("/hook/deliveries" in call.path for call in github.calls[rounds:]) > 5)
+    for _ in range(6):
+        await later(bot, minutes=1)
+    assert sum("/hook/deliveries" in call.path for call in github.calls[rounds:]) > 5
     again = [attempt.delivery.guid for attempt in github.webhooks.attempts if attempt.redelivery and attempt.ok]
     assert len(again) == len(set(again))
 

@@ -86,7 +86,8 @@ async def test_a_time_out_is_too_generic_for_a_command(bot, repo):
     asked = [pull.comment("maintainer", f"/ci-triage {text}") for text in ("known unit", "verdict unit infra")]
     await bot.settled()
     assert [each.reactions for each in asked] == [["confused"]] * 2
-    assert "time-out" in pull.bot_comments[0].body
+    replies = [comment.body for comment in pull.bot_comments if comment.body.startswith("<!-- ci-triage reply")]
+    assert ["time-out" in reply for reply in replies] == [True, True]
 
 
 async def test_a_reconcile_without_a_server_obeys_known_issues(repo, github):
