@@ -25,6 +25,9 @@ MAVEN = [
     "[ERROR] Tests run: 4, Failures: 1, Errors: 0, Skipped: 0",
     "[INFO] BUILD FAILURE",
 ]
+SKIPPED_CLASS = "[WARNING] Tests run: 3, Failures: 0, Errors: 0, Skipped: 3, Time elapsed: 0 s - in HubTest"
+GRADLE_TEST = "./gradlew test --continue --no-fail-fast"
+GRADLE = ["GearTest > turns FAILED", "4 tests completed, 1 failed", "> There were failing tests.", "* Try:"]
 CTEST = ["1/1 Test #1: gear_turns ....***Failed    0.00 sec", "0% tests passed, 1 tests failed out of 1"]
 GOOGLETEST = [CTEST[0], "[  FAILED  ] Gear.Turns (0 ms)", " 1 FAILED TEST", CTEST[1]]
 RUFF = ["gear.py:1:8: F401 `os` imported but unused", "Found 1 error."]
@@ -49,6 +52,9 @@ def reason(script, lines, clues=LAST_STEP):
         ("go test -race ./...", GO),
         ("cargo test --no-fail-fast", [*CARGO, "error: 1 target failed:"]),
         ("./mvnw -B clean test", MAVEN),
+        ("mvn test", [SKIPPED_CLASS.replace("run: 3", "run: 5"), *MAVEN]),
+        ("mvn test", [*MAVEN, "[ERROR] Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin:3:test"]),
+        (GRADLE_TEST, GRADLE),
         ("cmake --build out && ctest --output-on-failure", GOOGLETEST),
         ("ruff check .", RUFF),
     ],
@@ -86,6 +92,13 @@ def test_a_tool_that_is_the_last_command_and_sums_up_has_finished(script, lines)
         ("go test -failfast ./...", GO, "told to stop"),
         ("cargo test", [*CARGO, "error: test failed, to rerun pass `-p gears --lib`"], "--no-fail-fast"),
         ("mvn test", [*MAVEN, "[INFO] gear-api ............ SKIPPED"], "left out"),
+        ("mvn test", [*MAVEN, "[ERROR] The forked VM terminated without properly saying goodbye."], "left out"),
+        ("mvn test", ["[ERROR] HubTest  Time elapsed: 0.001 s  <<< ERROR!", *MAVEN], "left out"),
+        ("mvn test", [SKIPPED_CLASS, *MAVEN], "left out"),
+        ("mvn test -fae", [*MAVEN, "[ERROR] Failed to execute goal on project hub"], "left out"),
+        ("./gradlew test --continue", GRADLE, "`--no-fail-fast`"),
+        (GRADLE_TEST, ["HubTest > classMethod FAILED", *GRADLE], "left out"),
+        (GRADLE_TEST, [*GRADLE, "> Test process encountered an unexpected problem.", "* Try:"], "left out"),
         ("mvn verify", MAVEN, "more to run"),
         ("mvn test verify", MAVEN, "more to run"),
         ("ctest", CTEST, "names no case"),

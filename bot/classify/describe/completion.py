@@ -51,9 +51,9 @@ class Runner:
     name: str
     command: str
     finished: Sequence[str]
-    needs: str = ""
+    needs: Sequence[str] = ()
     stops: str = ""
-    left_out: str = ""
+    left_out: Sequence[str] = ()
     sums: str = ""
     pairs: Sequence[str] = ()
     balance: Sequence[str] = ()
@@ -69,7 +69,7 @@ class Runner:
             *parts, total = map(int, re.findall(r"\d{1,9}", line))
             if sum(parts) != total:
                 return True
-        return bool(self.left_out) and any(map(re.compile(self.left_out).match, lines))
+        return any(any(map(re.compile(line).match, lines)) for line in self.left_out)
 
     def has_unpaired_in(self, lines: Iterable[str]) -> bool:
         first, second = map(re.compile, self.pairs)
@@ -122,8 +122,8 @@ def _of_step(log: StepLog) -> Sentence | None:
 
 
 def _of_runner(runner: Runner, words: Sequence[str], ending: Sequence[str], log: StepLog) -> Sentence | None:
-    if runner.needs and runner.needs not in words:
-        return (f"{runner.name} can stop at a failure unless it is given `{runner.needs}`",)
+    if missing := [option for option in runner.needs if option not in words]:
+        return (f"{runner.name} can stop at a failure unless it is given `{' '.join(missing)}`",)
     if runner.stops and any(re.fullmatch(runner.stops, word) for word in words):
         return (f"{runner.name} was told to stop at a failure",)
     if runner.has_stopped_in(ending):
