@@ -167,8 +167,10 @@ class Client(abc.GitHubAPI):
         need = _need(method, url)
         await self.limits.admit(need)
         token = await self._credentials.token()
-        reply = await self._call_in_known_version(method, url, {**headers, **_authorisation(token)}, body)
-        self.limits.observe(need, reply.status, reply.headers, reply.body)
+        async with self._turns:
+            self.limits.refuse_if_paused(need)  # GitHub may have refused another call while this one waited
+            reply = await self._call_in_known_version(method, url, {**headers, **_authorisation(token)}, body)
+            self.limits.observe(need, reply.status, reply.headers, reply.body)
         if reply.status == 401 and self._credentials.distrust(token, reply):
             raise _NotAdmitted("GitHub refused the token")
         if reply.status >= 500:
@@ -198,12 +200,9 @@ class Client(abc.GitHubAPI):
     async def _call(self, method: str, url: URL, headers: Mapping[str, str], body: bytes) -> Reply:
         self.calls += 1
         try:
-            async with (
-                self._turns,
-                self.session.request(
-                    method, url, headers=headers, data=body or None, allow_redirects=False, timeout=API_TIMEOUT
-                ) as response,
-            ):
+            async with self.session.request(
+                method, url, headers=headers, data=body or None, allow_redirects=False, timeout=API_TIMEOUT
+            ) as response:
                 reply = Reply(response.status, response.headers, await response.read())
         except NETWORK_ERRORS as error:
             GITHUB_CALLS.labels(method, "none").inc()

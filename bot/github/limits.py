@@ -71,6 +71,9 @@ class Limits:
         """Refuse a call that the comment can do without, while few calls are left."""
         _raise_before(self._scarce_until)
 
+    def refuse_if_paused(self, need: Need) -> None:
+        _raise_before(self._pause_end(need))
+
     def observe(self, need: Need, status: int, headers: Mapping[str, str], body: bytes) -> None:
         """Learn from a reply, and raise RateLimited if that is what it says."""
         remaining, reset = _number(headers, "x-ratelimit-remaining"), _number(headers, "x-ratelimit-reset") or 0
@@ -96,10 +99,11 @@ class Limits:
             self._paused_until = time.time() + wait
         raise RateLimited(wait)
 
+    def _pause_end(self, need: Need) -> float:
+        return self._paused_until if need is Need.READ else max(self._paused_until, self._writes_paused_until)
+
     def _refuse_if_limited(self, need: Need) -> None:
-        free_at = [self._paused_until]
-        if need is not Need.READ:
-            free_at.append(self._writes_paused_until)
+        free_at = [self._pause_end(need)]
         if need is not Need.READ and not _is_first.get():
             for seconds, most in WRITES_PER_SECONDS.items():
                 allowed = max(1, int(most * SHARES[need]) // self._pace.replicas)

@@ -5,6 +5,7 @@ import pytest
 import stamina
 import time_machine
 
+from bot.github.client import CONCURRENT_CALLS
 from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
 from bot.github.limits import Limits, Need, WritePace, ahead_of_other_writes
 
@@ -69,6 +70,13 @@ async def test_a_rate_limit_stops_further_calls(api, github):
         with pytest.raises(RateLimited):
             await api.pull(1)
     assert statuses(github, "/pulls/1") == [403]
+
+
+async def test_a_rate_limit_stops_calls_that_are_waiting_for_their_turn(api, github):
+    github.faults.fail("GET .*/pulls", 403, "You have exceeded a secondary rate limit", times=float("inf"))
+    errors = await asyncio.gather(*(api.pull(1) for _ in range(5 * CONCURRENT_CALLS)), return_exceptions=True)
+    assert all(isinstance(error, RateLimited) for error in errors)
+    assert len(statuses(github, "/pulls/1")) <= CONCURRENT_CALLS
 
 
 async def test_a_removed_installation_is_told_apart(api, github):
