@@ -2,7 +2,8 @@
 
 from .commits import Artifact, Check, Commit, Job, Run, Step
 from .gateway import Call
-from .repositories import Comment, Issue, Pull, Repository
+from .issues import Comment, Issue, Pull
+from .repositories import Repository
 from .server import LocalGitHub
 
 __all__ = [

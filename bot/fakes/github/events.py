@@ -5,9 +5,10 @@ from typing import Any
 
 from .commits import Check, Codebase, Commit, Job, Run, Status
 from .credentials import APP_SLUG
+from .issues import Comment, Issue, Pull
 from .payloads import accounts, ci, code, pulls
 from .payloads.accounts import Json
-from .repositories import Comment, Issue, Pull, World
+from .repositories import World
 from .service import Change
 
 Described = tuple[Codebase, Json]

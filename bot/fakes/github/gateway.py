@@ -10,9 +10,10 @@ from aiohttp import web
 from .credentials import verify_jwt
 from .downloads import hang_up
 from .faults import Faults
+from .issues import Pull
 from .limits import WORKFLOW, Limits
 from .refusals import Refusal, found
-from .repositories import Pull, World
+from .repositories import World
 from .routes import ROUTES
 from .routes.issues import CONVERSATION
 from .routes.table import Request, Route

@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from ..commits import Codebase
-from ..repositories import Comment, Issue, Pull, Repository
+from ..issues import Comment, Issue, Pull, Tracker
 from .accounts import Json, app, id_of, links, node, stamp, user
 from .code import repository
 
@@ -67,7 +67,7 @@ def comment(comment: Comment) -> Json:
     }
 
 
-def label(repo: Repository, name: str) -> Json:
+def label(repo: Tracker, name: str) -> Json:
     return {
         **node("LA", id_of(name)),
         **dict.fromkeys(("archived_at", "archived_by")),
@@ -102,7 +102,7 @@ def _conversation(issue: Issue) -> Json:
     }
 
 
-def _author(repo: Repository, login: str) -> Json:
+def _author(repo: Tracker, login: str) -> Json:
     association = "COLLABORATOR" if login in repo.permissions else "NONE"
     return {"user": user(repo.world.site, login), "author_association": association}
 

@@ -1,9 +1,9 @@
 """Issues, and the comments, reactions and labels that pull requests share with them."""
 
+from ..issues import Comment, Entry, Issue
 from ..payloads import accounts, pulls
 from ..payloads.accounts import Json, stamp
 from ..refusals import Refusal, found, invalid
-from ..repositories import Comment, Entry, Issue
 from .table import Request, parse_time, route
 
 MAX_BODY_BYTES = 65_536

@@ -2,10 +2,10 @@
 
 import re
 
+from ..issues import Pull
 from ..payloads import code, pulls
 from ..payloads.accounts import Json
 from ..refusals import found, invalid
-from ..repositories import Pull
 from .table import Request, route
 
 

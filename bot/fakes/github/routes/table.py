@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 from aiohttp import web
 
 from ..credentials import ACTIONS_SLUG, APP_SLUG, Grant
+from ..issues import Issue
 from ..payloads.accounts import Json
 from ..refusals import Refusal, found
-from ..repositories import Issue, Repository, World
+from ..repositories import Repository, World
 
 T = TypeVar("T")
 
