@@ -16,7 +16,8 @@ from datetime import UTC, datetime, timedelta
 
 from bot.config import Config
 from bot.demo.month import REPOSITORY, diagnoses
-from bot.history.incidents import review_incidents
+from bot.features.incidents.review import review_incidents
+from bot.features.retest.policy import Situation, plan_retests
 from bot.history.policy.flaky import flakes_of
 from bot.history.policy.judge import judge
 from bot.history.recording import load_history, note_attributions, store_results
@@ -25,7 +26,6 @@ from bot.history.store import branches, failures, flakes, passes
 from bot.model import Job, Result, State
 from bot.store import pulls, repositories
 from bot.store.database import Database
-from bot.triage.retest import Situation, plan_retests
 from tests.support.postgres import Postgres
 
 JOBS = 40  # of a commit

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 from bot.demo.month import REPOSITORY, Month, Truth
 from bot.demo.month.diagnoses import FLAKY_TESTS
 from bot.demo.month.play import DAYS
-from bot.history.policy.incidents import IncidentKind
-from bot.history.store import incidents
+from bot.features.incidents import queries as incidents
+from bot.features.incidents.policy import IncidentKind
+from bot.features.known_issues.blocks import Block
+from bot.features.known_issues.policy import KnownIssue
+from bot.features.retest.reruns import AUTOMATIC
 from bot.model import State, Verdict
 from bot.store.tables import metadata
-from bot.triage.issue_blocks import Block
-from bot.triage.known_issues import KnownIssue
-from bot.triage.reruns import AUTOMATIC
 
 END = datetime(2026, 4, 30, 18, tzinfo=UTC)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from difflib import get_close_matches
+from functools import lru_cache
 from json import detect_encoding
 from typing import Annotated, Any, TypeVar
 
@@ -172,3 +173,11 @@ def _line_of(path: tuple[int | str, ...], node: Any) -> int:
             break
         line, node = node.lc.data[step][0], node[step]
     return line + 1
+
+
+@lru_cache(1000)
+def revive(text: str | None) -> Config | None:
+    try:
+        return Config.model_validate_json(text) if text not in (None, "{}") else None
+    except ValidationError:  # it turns off a rule that this release no longer has
+        return None

@@ -37,6 +37,7 @@ UNREAD_RULE = "unread"  # the job's evidence could not be fetched
 
 WORDING_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its words
 CONFIDENT = 0.8  # the `confidence` that a verdict needs before the bot acts on it unasked
+KNOWN_ISSUE_LABEL = "ci-known-issue"
 QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
 DEPLOYMENT_EVENTS = ("deployment", "deployment_status")
 

@@ -15,8 +15,8 @@ from hypothesis import settings
 from bot.demo.stage import staged
 from bot.fakes.github import LocalGitHub
 from bot.fakes.jenkins import LocalJenkins
-from bot.queue import engine
 from bot.scanner import Scanner
+from bot.server import engine
 from bot.store import database as store
 from tests.support.postgres import Postgres, programs
 

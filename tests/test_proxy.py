@@ -11,9 +11,9 @@ from yarl import URL
 
 from bot.ci import http
 from bot.ci.protocol import Unavailable
+from bot.features.incidents.chat import send
 from bot.github.client import new_session
 from bot.github.proxy import InvalidProxySetting, proxy_for
-from bot.reconcile.chat import send
 from tests.action.test_process import output_of
 from tests.support import consoles
 from tests.support.chat import running_chat

@@ -9,8 +9,8 @@ import pytest
 import sqlalchemy as sa
 import time_machine
 
-from bot.queue import engine
-from bot.queue.engine import PER_INSTALLATION, Queue
+from bot.server import engine
+from bot.server.engine import PER_INSTALLATION, Queue
 from bot.store.database import Database
 from bot.store.tables import inbox
 from bot.store.tasks import Followup, Mark, Task

@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import Self
 
 from bot.action import LOGIN
+from bot.features.comment.publisher import digest
+from bot.features.comment.wording import MARKER
 from bot.github.errors import Rejected
 from bot.github.payloads import Comment
 from bot.github.repository import MAX_VERSIONS, RepositoryAPI
-from bot.reconcile.comment import digest
-from bot.render.comment import MARKER
-from bot.triage.removals import Removal, find_removal
+from bot.text.removals import Removal, find_removal
 
 ANY_MARKER = re.compile(r"<!-- ci-triage .*?-->")  # of the comment, or of a reply
 FOOTER = re.compile(r"(.*)\n\n<!-- state: (\w*) (\w*) (finished|unfinished) ([\w-]*) (edited|unedited) (\w+) -->", re.S)

@@ -4,19 +4,19 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from bot.action.recall import SENT_REACTION, WAITING_REACTION
+from bot.features.commands.parsing import Verb
+from bot.features.commands.policy import Request, RequestState
+from bot.features.commands.publisher import run_commands
+from bot.features.comment.publisher import announce_reruns, write_comment
+from bot.features.comment.report import verdict_alone
+from bot.features.reconciliation import Reconciliation
+from bot.features.retest import queries as retests
+from bot.features.retest.policy import MOST_IN_TURN, Order
+from bot.features.retest.publisher import send_reruns
+from bot.features.retest.reruns import AUTOMATIC, PATIENCE, RerunState
+from bot.features.writes import best_effort
 from bot.model import Result, Sentence
-from bot.reconcile.commands import run_commands
-from bot.reconcile.comment import announce_reruns, write_comment
-from bot.reconcile.decision import Reconciliation
 from bot.reconcile.pull import clear_label, optional
-from bot.reconcile.reruns import send_reruns
-from bot.reconcile.writes import best_effort
-from bot.store import retests
-from bot.triage.commands import Verb
-from bot.triage.report import verdict_alone
-from bot.triage.requests import Request, RequestState
-from bot.triage.reruns import AUTOMATIC, PATIENCE, RerunState
-from bot.triage.retest import MOST_IN_TURN, Order
 
 NEED_THE_APP = (Verb.VERDICT, Verb.OVERRIDE)
 UNQUOTED: Sentence = ("No log is quoted: this comment was edited, and its history no longer shows what was removed.",)

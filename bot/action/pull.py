@@ -14,23 +14,23 @@ from bot.action.comment import Footer, delete_doubles, find_unmarked, is_from_ap
 from bot.action.publishers import PUBLISHERS, withhold_quotes
 from bot.action.recall import has_retest_label, read_requests, recall
 from bot.ci.systems import announced_state
+from bot.features.commands.policy import Request, RequestState
+from bot.features.comment.publisher import digest
+from bot.features.comment.purge import purge_commit
+from bot.features.comment.wording import MARKER, render_comment
+from bot.features.reconciliation import Reconciliation
+from bot.features.retest.policy import LONGEST_WAIT
+from bot.features.retest.reruns import RerunState
 from bot.github.errors import RateLimited
 from bot.github.payloads import Comment, state_of
 from bot.github.replies import PAGE
 from bot.model import Pull, State
-from bot.reconcile.comment import digest
 from bot.reconcile.configs import load_config
-from bot.reconcile.decision import Reconciliation
 from bot.reconcile.once import with_empty_store
 from bot.reconcile.pull import Publisher, reconcile
-from bot.reconcile.removals import purge_commit
-from bot.reconcile.services import Services
-from bot.render.comment import MARKER, render_comment
+from bot.services import Services
 from bot.store import diagnoses, pulls
-from bot.triage.removals import Removal, clean_comment
-from bot.triage.requests import Request, RequestState
-from bot.triage.reruns import RerunState
-from bot.triage.retest import LONGEST_WAIT
+from bot.text.removals import Removal, clean_comment
 
 MOST_PASSES = 4
 LONGEST_PAUSE = 5  # seconds, for a log that is still being uploaded

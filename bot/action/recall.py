@@ -13,18 +13,19 @@ from bot.ci.actions.attempts import ReplacedJob, replaced_jobs
 from bot.ci.actions.runs import Run, is_for_pull, latest
 from bot.ci.protocol import Commit
 from bot.config import Config
+from bot.features.commands.parsing import Verb, parse_commands
+from bot.features.commands.policy import Request, RequestState, requests_in
+from bot.features.comment.report import UNEXPLAINED
+from bot.features.retest import queries as retests
+from bot.features.retest.policy import LONGEST_WAIT, Situation
+from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
 from bot.github.payloads import Comment, moment
 from bot.github.repository import RepositoryAPI
 from bot.model import Diagnosis, Job, Pull, Result, State, Verdict
 from bot.reconcile.diagnoses import diagnose
-from bot.reconcile.services import Services
-from bot.store import diagnoses, pulls, retests
+from bot.services import Services
+from bot.store import diagnoses, pulls
 from bot.store.diagnoses import StoredDiagnosis
-from bot.triage.commands import Verb, parse_commands
-from bot.triage.report import UNEXPLAINED
-from bot.triage.requests import Request, RequestState, requests_in
-from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
-from bot.triage.retest import LONGEST_WAIT, Situation
 
 WAITING_REACTION = "eyes"
 SENT_REACTION = "rocket"  # to a CI system other than Actions

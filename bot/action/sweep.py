@@ -11,13 +11,13 @@ from bot.action.api import WorkflowAPI
 from bot.action.comment import Footer, is_from_app, own_comment
 from bot.action.pull import ServedByApp
 from bot.action.recall import ANSWERS, is_recent
+from bot.features.commands.parsing import parse_commands
+from bot.features.retest.policy import LONGEST_WAIT
 from bot.github.payloads import Comment, Json, moment
 from bot.github.repository import RepositoryAPI
 from bot.model import Pull, State
 from bot.reconcile.configs import load_config
-from bot.reconcile.services import Services
-from bot.triage.commands import parse_commands
-from bot.triage.retest import LONGEST_WAIT
+from bot.services import Services
 
 MOST_COMMENTS = 1000
 CHANCES = 3  # how many sweeps see each change, since one may run out of calls

@@ -27,7 +27,7 @@ from bot.github.repository import RepositoryAPI
 from bot.model import State
 from bot.reconcile.locate import pull_numbers
 from bot.reconcile.once import with_empty_store, with_token
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.settings.app import Settings
 
 SWEEPS = ("schedule", "workflow_dispatch")

@@ -12,10 +12,11 @@ from typing import Any, BinaryIO
 import click
 
 from bot.cli.rules import config_option, read_choices
+from bot.cli.terminal import render
 from bot.inputs.archives import UnreadableError
-from bot.inputs.batch import BatchOptions, SavedReport, read_files, with_reports
+from bot.inputs.batch import BatchOptions, Classified, SavedReport, read_files, with_reports
 from bot.inputs.files import files_in, saved_logs
-from bot.render.terminal import Classified, printable, render
+from bot.text.words import printable
 
 MAX_CONTEXT_BYTES = 32 * 2**20
 _FILES_FOR_PROGRESS = 10

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from bot.features.comment.report import Report
     from bot.github.checkout import Checkout
     from bot.settings.app import Settings
-    from bot.triage.report import Report
 
 PULL_URL = re.compile(r"(?:https?://)?(?:www\.)?(\w[\w.:-]*)/([\w.-]+/[\w.-]+)/pull/([1-9]\d{0,8})(?:[/?#].*)?")
 NO_TOKEN = "Without GITHUB_TOKEN or `gh auth login`, Actions logs and private repositories can't be read."
@@ -29,12 +29,12 @@ def command(url: str | None) -> None:
     import asyncio
     import logging
 
+    from bot.features.comment.wording import render_comment
     from bot.github.checkout import Checkout, NoPull
     from bot.github.errors import GitHubError, Rejected
     from bot.logs import configure_logs
-    from bot.render.comment import render_comment
-    from bot.render.terminal import printable
     from bot.settings.environment import SettingsError
+    from bot.text.words import printable
 
     configure_logs(logging.ERROR)
     try:
@@ -52,7 +52,7 @@ def command(url: str | None) -> None:
     if sys.stdout.isatty():
         from rich.console import Console
 
-        from bot.render.comment_terminal import for_terminal
+        from bot.features.comment.terminal import for_terminal
 
         Console().print(for_terminal(render_comment(report)))
         return

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from bot.history.policy.health import Health
+    from bot.features.report.health import Health
     from bot.store.database import Database
 
 
@@ -24,7 +24,7 @@ def command(names: tuple[str, ...], days: int, as_json: bool, html: Path | None)
     """
     health = _read(names, days)
     if html:
-        from bot.render.health_page import render_page
+        from bot.features.report.page import render_page
 
         try:
             html.write_text(render_page(health), encoding="utf-8")
@@ -39,7 +39,7 @@ def command(names: tuple[str, ...], days: int, as_json: bool, html: Path | None)
     elif not html:
         from rich.console import Console, Group
 
-        from bot.render.health_terminal import render_terminal
+        from bot.features.report.terminal import render_terminal
 
         Console().print(Group(*render_terminal(health)))
 
@@ -47,7 +47,7 @@ def command(names: tuple[str, ...], days: int, as_json: bool, html: Path | None)
 def _read(names: tuple[str, ...], days: int) -> "Health":
     import sqlalchemy as sa
 
-    from bot.history.health import UnknownRepository, read_health, repositories_named
+    from bot.features.report.queries import UnknownRepository, read_health, repositories_named
     from bot.settings.environment import SettingsError
     from bot.store.database import DatabaseUrlError
 

@@ -10,7 +10,7 @@ from bot.classify.scan.matcher import built_in
 from bot.classify.scan.rulebook import Rule
 from bot.cli.config import read_config
 from bot.model import RuleChoices
-from bot.render.terminal import printable
+from bot.text.words import printable
 
 config_option = click.option(
     "--config", type=click.File("rb"), help="A repository's ci-triage.yml, whose rules and disabled rules apply."

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bot.demo.month import REPOSITORY, Month
 from bot.demo.month.play import DAYS
-from bot.history.health import read_health
-from bot.render.health_page import render_page
+from bot.features.report.page import render_page
+from bot.features.report.queries import read_health
 from bot.store.database import Database
 from bot.store.tables import metadata
 

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from bot.demo.stage import Stage, staged
 from bot.fakes.github import LocalGitHub, Pull
+from bot.features.comment.terminal import for_terminal
 from bot.github.payloads import OWN_CHECK
-from bot.render.comment_terminal import for_terminal
 
 WRITES = {
     r"POST .*/labels": "added the label",

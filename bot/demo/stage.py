@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.fakes.github import LocalGitHub
-from bot.queue.engine import Queue
-from bot.reconcile.services import Services
 from bot.scanner import Scanner
+from bot.server.app import running_app
+from bot.server.engine import Queue
+from bot.services import Services
 from bot.settings.app import Settings
 from bot.store import tasks
-from bot.web.app import running_app
 
 # The waits that spare GitHub and its readers would only slow a story down.
 UNHURRIED = {"settle_seconds": 0, "write_interval_seconds": 0, "config_seconds": 0}

@@ -11,8 +11,7 @@ from bot.config import CONFIG_PATH
 from bot.github import payloads
 from bot.github.payloads import Comment, Json
 from bot.history.records import Pass, precise_time, shortened
-from bot.model import Pull, Repository, State
-from bot.triage.known_issues import LABEL as KNOWN_ISSUE_LABEL
+from bot.model import KNOWN_ISSUE_LABEL, Pull, Repository, State
 
 SHA = re.compile(r"[0-9a-f]{7,64}")
 RUN_URL = re.compile(r"/actions/runs/(\d{1,18})/job")

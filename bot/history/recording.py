@@ -6,6 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from bot.features.retest.policy import Plan, Situation
 from bot.history.outages import SHOWN_AS_OUTAGE, outage_marks, present_outage
 from bot.history.policy import base, flaky, machines, reruns
 from bot.history.policy.judge import History, Judgement, may_be_fault, present_failures
@@ -13,11 +14,10 @@ from bot.history.policy.next_results import follow_up, of_removed_jobs
 from bot.history.records import Failure, Origin, Pass, failure_of, identity, precise_time, shortened
 from bot.history.store import branches, failures, flakes, passes
 from bot.hosts import named_machine
+from bot.judge.consequences import mark_consequences
 from bot.model import Job, Result, State, Verdict
 from bot.store import pulls
 from bot.store.tasks import Mark, Task, TaskKind
-from bot.triage.consequences import mark_consequences
-from bot.triage.retest import Plan, Situation
 
 # Of one commit. History says nothing of its other causes and machines.
 MOST_SIGNATURES = 20

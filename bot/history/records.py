@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
+from bot.judge.corrections import cause_of
 from bot.model import Diagnosis, Finding, Job, Name, Result, State, Verdict
-from bot.triage.corrections import cause_of
 
 Identity = tuple[str, str, str]  # system, pipeline and name with shard: one job, whichever event started it
 

@@ -6,11 +6,11 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from bot.features.known_issues.policy import Repeats
 from bot.history.policy.flaky import WINDOW
 from bot.history.records import NextResult, identity
 from bot.history.store import failures, passes
 from bot.model import Job, Result, State
-from bot.triage.known_issues import Repeats
 
 # A job mostly passes if at most so many others failed the test while it collected so many passes.
 MOST_OTHERS_FAILING, RECENT_PASSES = 3, 10

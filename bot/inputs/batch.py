@@ -9,18 +9,34 @@ from itertools import chain
 from pathlib import Path
 
 from bot.classify import NO_CLUES, classify
-from bot.classify.decide.explanation import explain
+from bot.classify.decide.explanation import Explanation, explain
 from bot.classify.engine import load, reason
 from bot.inputs.archives import UnreadableError
 from bot.inputs.files import saved_logs
 from bot.model import Context, Diagnosis, RuleChoices, State, TestResults, Verdict
-from bot.render.terminal import Classified
 
 MAX_DOCUMENT_BYTES = 5 * 2**20
 # Below both, starting workers takes longer than they save.
 _FILES_FOR_WORKERS, _BYTES_FOR_WORKERS = 16, 16 * 2**20
 _RAW_LOG = re.compile(rb"(?:\xef\xbb\xbf)?(?:\d{4}-\d\d-\d\dT[\d:.]+Z |travis_fold:|Started by )")
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+
+
+@dataclass(frozen=True, slots=True)
+class Classified:
+    source: str
+    job: str | None
+    diagnosis: Diagnosis
+    explanation: Explanation | None = None
+    round: int | None = None  # of testing, in a conversation that holds several
+
+    @property
+    def short_name(self) -> str:
+        return (self.job or self.source) + (f", round {self.round}" if self.round else "")
+
+    @property
+    def name(self) -> str:
+        return f"{self.short_name} ({self.source})" if self.job else self.source
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,10 +14,10 @@ from alembic.util import CommandError
 from bot.install.database_checks import NEWER_RELEASE, UPGRADE
 from bot.install.findings import inert
 from bot.logs import configure_logs
+from bot.server.app import running_app
 from bot.settings.app import Settings
 from bot.settings.environment import SettingsError
 from bot.store.database import DatabaseUrlError
-from bot.web.app import running_app
 
 
 async def serve(settings: Settings) -> None:

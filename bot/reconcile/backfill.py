@@ -19,7 +19,7 @@ from bot.history.store import failures
 from bot.model import Job, Result, State
 from bot.reconcile.base import base_jobs, base_marks
 from bot.reconcile.diagnoses import diagnose
-from bot.reconcile.services import Services
+from bot.services import Services
 
 COMMITS = 3  # from the tip back, while a job has no result
 LOGS = 20  # for one pull request's commit

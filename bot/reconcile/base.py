@@ -14,7 +14,7 @@ from bot.history.store import branches
 from bot.model import Job
 from bot.reconcile.configs import load_config
 from bot.reconcile.diagnoses import adopt_pipelines, diagnose
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store.tasks import Followup, Mark, Task
 
 LATER_COMMITS = 3

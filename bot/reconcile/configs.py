@@ -3,15 +3,13 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 import sqlalchemy as sa
-from pydantic import ValidationError
 
-from bot.config import Config, ConfigError, parse_config
+from bot.config import Config, ConfigError, parse_config, revive
 from bot.github.repository import RepositoryAPI
 from bot.model import Sentence
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store import pulls, repositories
 from bot.store.repositories import StoredConfig
 from bot.store.tasks import Followup, Mark, Priority, Task
@@ -42,14 +40,6 @@ def keeps_merge_check(connection: sa.Connection, repository_id: int) -> bool:
     """By the stored config, so that a green pull request costs no call where it needs no check."""
     config = revive(repositories.config(connection, repository_id).text)
     return bool(config and config.checked_jobs)
-
-
-@lru_cache(1000)
-def revive(text: str | None) -> Config | None:
-    try:
-        return Config.model_validate_json(text) if text not in (None, "{}") else None
-    except ValidationError:  # it turns off a rule that this release no longer has
-        return None
 
 
 async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:

@@ -13,7 +13,7 @@ from bot.github.errors import GitHubError, RateLimited
 from bot.github.repository import Diff
 from bot.history.store import passes
 from bot.model import Context, Diagnosis, Job, Verdict
-from bot.reconcile.services import Services
+from bot.services import Services
 
 UNLISTED = Diff(None, "")
 

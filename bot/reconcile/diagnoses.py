@@ -12,14 +12,14 @@ import structlog
 
 from bot.ci.examine import Examination, examine
 from bot.ci.protocol import Commit
+from bot.features.comment.report import EarlierFailure
 from bot.metrics import DIAGNOSES
 from bot.model import UNREAD_RULE, Job, Result, RuleChoices, State
 from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store import diagnoses, repositories
 from bot.store.diagnoses import StoredDiagnosis
-from bot.triage.removals import has_removed_text
-from bot.triage.report import EarlierFailure
+from bot.text.removals import has_removed_text
 
 READS_PER_SYSTEM = 8  # and installation
 FIRST_RETRY_SECONDS = 4

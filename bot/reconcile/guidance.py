@@ -8,18 +8,8 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
-from bot.history.repeats import RepeatFinder
-from bot.model import Job, Result, State
-from bot.reconcile.context import pull_diff
-from bot.reconcile.decision import Reconciliation
-from bot.reconcile.known_issues import load_known_issues
-from bot.reconcile.results import shown_from_queue
-from bot.reconcile.services import Services
-from bot.store import known_issues
-from bot.store.tasks import Mark, Task, TaskKind
-from bot.triage.changes import ChangedFiles
-from bot.triage.corrections import Correction, apply_corrections
-from bot.triage.known_issues import (
+from bot.features.known_issues import queries as known_issues
+from bot.features.known_issues.policy import (
     Change,
     IssueHit,
     KnownIssue,
@@ -29,8 +19,18 @@ from bot.triage.known_issues import (
     recalled_matches,
     signatures_by_issue,
 )
-from bot.triage.merge_check import CHECK_NAME, Override, mark_blocking, mark_ignored
-from bot.triage.removals import has_removed_text
+from bot.features.known_issues.publisher import load_known_issues
+from bot.features.merge_check.policy import CHECK_NAME, Override, mark_blocking, mark_ignored
+from bot.features.reconciliation import Reconciliation
+from bot.history.repeats import RepeatFinder
+from bot.judge.changes import ChangedFiles
+from bot.judge.corrections import Correction, apply_corrections
+from bot.model import Job, Result, State
+from bot.reconcile.context import pull_diff
+from bot.reconcile.results import shown_from_queue
+from bot.services import Services
+from bot.store.tasks import Mark, Task, TaskKind
+from bot.text.removals import has_removed_text
 
 
 @dataclass(frozen=True)

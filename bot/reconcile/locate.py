@@ -13,7 +13,7 @@ from bot.history.records import precise_time
 from bot.history.store import branches
 from bot.history.store.branches import BranchCommit
 from bot.model import Repository
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store import pulls
 from bot.store.tasks import Followup, Mark, Task
 

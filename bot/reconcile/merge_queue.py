@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
+from bot.features.reconciliation import next_look
 from bot.github.repository import RepositoryAPI
 from bot.history.store import branches
 from bot.history.store.branches import BranchCommit
-from bot.reconcile.decision import next_look
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store import pulls
 from bot.store.tasks import Followup, Mark, Task
 

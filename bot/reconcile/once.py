@@ -5,18 +5,18 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, replace
 
 from bot.ci.systems import Systems
+from bot.features.comment.report import Report
+from bot.features.reconciliation import Reconciliation
 from bot.github.client import Client, FixedToken, new_session
 from bot.github.repository import RepositoryAPI
 from bot.llm import SecondOpinion
 from bot.model import Repository
-from bot.reconcile.decision import Reconciliation
 from bot.reconcile.pull import reconcile
-from bot.reconcile.services import Services
 from bot.scanner import Scanner
+from bot.services import Services
 from bot.settings.app import Settings
 from bot.store import repositories
 from bot.store.database import Database
-from bot.triage.report import Report
 
 
 @dataclass

@@ -9,25 +9,26 @@ import sqlalchemy as sa
 import structlog
 
 from bot.ci.protocol import Commit
+from bot.features.commands.publisher import run_commands
+from bot.features.commands.requests import Requests
+from bot.features.comment.publisher import announce_reruns, write_comment
+from bot.features.comment.wording import render_comment
+from bot.features.merge_check.publisher import withdraw_merge_check, write_merge_check
+from bot.features.reconciliation import PullDecision, Reconciliation
+from bot.features.retest import queries as retests
+from bot.features.retest.publisher import load_reruns, send_reruns
 from bot.github.errors import RateLimited
 from bot.github.repository import RepositoryAPI
 from bot.history import recording
 from bot.history.outages import outage_marks
 from bot.model import Pull, State, Verdict
-from bot.reconcile.commands import run_commands
-from bot.reconcile.comment import announce_reruns, write_comment
 from bot.reconcile.configs import load_config
 from bot.reconcile.context import pull_diff
-from bot.reconcile.decision import PullDecision, Reconciliation
 from bot.reconcile.diagnoses import adopt_pipelines
 from bot.reconcile.guidance import guide, load_guidance
-from bot.reconcile.merge_check import withdraw_merge_check, write_merge_check
-from bot.reconcile.requests import Requests
-from bot.reconcile.reruns import load_reruns, send_reruns
 from bot.reconcile.results import read_results
-from bot.reconcile.services import Services
-from bot.render.comment import render_comment
-from bot.store import diagnoses, pulls, retests
+from bot.services import Services
+from bot.store import diagnoses, pulls
 from bot.store.pulls import PullRecord
 from bot.store.tasks import Followup
 

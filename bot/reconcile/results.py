@@ -13,13 +13,13 @@ from bot.history.recording import load_history, store_results
 from bot.history.records import Origin
 from bot.history.store import branches
 from bot.history.store.branches import BranchCommit
+from bot.judge.consequences import mark_consequences
 from bot.model import QUEUE_EVENT, Job, Pull, Result, Sentence, State, Verdict
 from bot.reconcile.backfill import backfill_base
 from bot.reconcile.context import pull_diff
 from bot.reconcile.diagnoses import DiagnosedJobs, diagnose, with_removed_text
-from bot.reconcile.services import Services
+from bot.services import Services
 from bot.store.pulls import PullRecord
-from bot.triage.consequences import mark_consequences
 
 QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)
 QUEUE_HINT: Sentence = ("Add the pull request to the merge queue again.",)

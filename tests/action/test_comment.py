@@ -4,7 +4,7 @@ import pytest
 
 from bot.action import ActionError
 from bot.action.workflow import STANDING_DOWN
-from bot.render.comment import MARKER
+from bot.features.comment.wording import MARKER
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, SILENT, actions_log, failed_tests
 from tests.support.runs import failed_run
 from tests.support.workflow import OWN_PATH

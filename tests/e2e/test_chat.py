@@ -2,9 +2,9 @@
 
 import pytest
 
+from bot.features.incidents.chat import send
 from bot.model import Name
-from bot.reconcile.chat import send
-from bot.render.inert import BREAK
+from bot.text.inert import BREAK
 from tests.support.chat import PATHS, running_chat
 from tests.support.logs import failed_tests
 

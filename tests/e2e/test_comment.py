@@ -1,4 +1,4 @@
-from bot.render.comment import MARKER
+from bot.features.comment.wording import MARKER
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, FAIL_FAST, SILENT, SUPERSEDED, compile_error
 from tests.support.waiting import body, comes_to_count, counts, says
 

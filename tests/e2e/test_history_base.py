@@ -3,7 +3,7 @@
 import pytest
 import sqlalchemy as sa
 
-from bot.queue import engine
+from bot.server import engine
 from bot.store import tables
 from tests.e2e.test_comment import repository_calls
 from tests.support.logs import COMPILE_ERROR, SILENT, actions_log, compile_error, failed_tests

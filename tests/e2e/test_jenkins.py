@@ -2,7 +2,7 @@ import pytest
 
 from bot.fakes.ci_server import BuildCause
 from bot.fakes.jenkins import LocalJenkins
-from bot.queue import engine
+from bot.server import engine
 from tests.support import logs
 from tests.support.consoles import COMPILE_ERROR, DISK_FULL
 from tests.support.waiting import body, says

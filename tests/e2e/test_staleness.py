@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.server.routing import UNPRIVILEGED_COMMANDS_PER_HOUR
 from bot.store import repositories
-from bot.web.routing import UNPRIVILEGED_COMMANDS_PER_HOUR
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, actions_log
 from tests.support.runs import CONFIG, failed_run
 from tests.support.waiting import body, counts

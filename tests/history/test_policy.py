@@ -6,6 +6,8 @@ from datetime import timedelta
 import pytest
 
 from bot.config import Config
+from bot.features.retest.policy import Restraint, Situation, plan_retests
+from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
 from bot.history.policy.base import compare
 from bot.history.policy.flaky import earlier_flakes, flakes_of, judge_flaky
 from bot.history.policy.judge import History, judge
@@ -15,8 +17,6 @@ from bot.history.policy.outages import find_outage
 from bot.history.policy.reruns import lone_repeats
 from bot.history.records import UNRECORDED_ERROR, Attribution, Failure, NextResult, Origin, Pass, failure_of
 from bot.model import Diagnosis, Finding, RerunScope, Verdict
-from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
-from bot.triage.retest import Restraint, Situation, plan_retests
 from tests.support.records import NOW, result
 
 

@@ -7,10 +7,10 @@ from random import Random
 import sqlalchemy as sa
 
 from bot.github.events import parse_event
+from bot.server.routing import Delivered, route
 from bot.settings.app import Settings
 from bot.store import tables
 from bot.store.database import Database
-from bot.web.routing import Delivered, route
 
 FIRST_HEARD = ("url", "touched")  # a copy in a later attempt has a link of its own
 

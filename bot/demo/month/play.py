@@ -12,7 +12,12 @@ import sqlalchemy as sa
 
 from bot.config import Config
 from bot.demo.month.project import MACHINES, MINUTES, NIGHTLY, Code, Project, Truth
-from bot.history.incidents import review_incidents
+from bot.features.incidents.review import review_incidents
+from bot.features.known_issues.policy import Change, KnownIssue, cover, find_matches
+from bot.features.merge_check.policy import MergeContext, judge_merge
+from bot.features.retest import queries as retests
+from bot.features.retest.policy import Situation, plan_retests
+from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
 from bot.history.outages import review_outage
 from bot.history.policy.judge import judge
 from bot.history.recording import (
@@ -26,13 +31,9 @@ from bot.history.recording import (
 from bot.history.records import Origin, Pass
 from bot.history.repeats import RepeatFinder
 from bot.history.store import branches, passes
+from bot.judge.changes import ChangedFiles
 from bot.model import Job, Repository, RerunScope, Result, State
-from bot.store import pulls, repositories, retests
-from bot.triage.changes import ChangedFiles
-from bot.triage.known_issues import Change, KnownIssue, cover, find_matches
-from bot.triage.merge_check import MergeContext, judge_merge
-from bot.triage.reruns import AUTOMATIC, Rerun, RerunState
-from bot.triage.retest import Situation, plan_retests
+from bot.store import pulls, repositories
 
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")
 DAYS = 30

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from bot.history.records import UNRECORDED_ERROR, Attribution, Failure, NextResult, with_error
 from bot.model import Finding, Job, Name, Sentence
-from bot.triage.words import count, listed
+from bot.text.words import count, listed
 
 MAX_AGE = timedelta(days=7)
 LONG_RED = timedelta(days=2)

@@ -12,9 +12,9 @@ from bot.history.records import (
     is_credible,
     with_error,
 )
+from bot.judge.changes import ChangedFiles
 from bot.model import Name, Sentence
-from bot.triage.changes import ChangedFiles
-from bot.triage.words import count
+from bot.text.words import count
 
 WINDOW = timedelta(days=30)
 MOST_FINDINGS = 10  # when more fail and pass together, the machine is a likelier cause than each test

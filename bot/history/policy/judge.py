@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from bot.features.retest.policy import Plan, Restraint, Situation
 from bot.history.policy import base, reruns
 from bot.history.policy.flaky import earlier_flakes, judge_flaky
 from bot.history.policy.machines import Sickness, is_timeout
 from bot.history.policy.outages import LOOKBACK, Outage
 from bot.history.records import CUT_SHORT, Attribution, Failure, Flake, Identity, Origin, Pass, failure_of, identity
 from bot.model import CONFIDENT, Result, Sentence, State, Verdict
-from bot.triage.retest import Plan, Restraint, Situation
 
 JUDGED = (Verdict.CODE, Verdict.INFRASTRUCTURE, Verdict.UNKNOWN)
 ENDED_BY_RERUN = (None, Attribution.IN_OUTAGE, Attribution.HELD)  # the others still explain a replaced failure

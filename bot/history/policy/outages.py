@@ -9,7 +9,7 @@ from bot.history.policy.machines import LOCAL
 from bot.history.records import Attribution, Failure, NextResult, count_sources
 from bot.hosts import named_machine
 from bot.model import Sentence
-from bot.triage.words import listed
+from bot.text.words import listed
 
 PULLS = 3
 WINDOW = timedelta(minutes=30)

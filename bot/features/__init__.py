@@ -1,0 +1,1 @@
+"""What the bot does with a judgement. Each feature has its own policy, queries, wording and publisher."""

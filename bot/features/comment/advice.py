@@ -1,0 +1,164 @@
+"""The comment's first and last lines: what happened, and what to do."""
+
+from collections.abc import Iterator
+
+from bot.features.comment.entry import is_unexplained_check
+from bot.features.comment.references import References
+from bot.features.comment.report import Cause, Report, Section
+from bot.features.retest.policy import also_rerun
+from bot.model import Job, State, Verdict
+from bot.text import inert
+from bot.text.words import count, joined
+
+THINGS_TO_FIX = {
+    "compile": "the compile error",
+    "link": "the link error",
+    "test": "the failing test",
+    "lint": "the lint error",
+    "typecheck": "the type error",
+    "dependency": "the dependency problem",
+    "config": "the CI configuration",
+    "docs": "the docs build",
+    "coverage": "the coverage",
+}
+NOUNS = {
+    Section.CODE: "code failure",
+    Section.UNKNOWN: "unknown failure",
+    Section.KNOWN: "known issue",
+    Section.INFRASTRUCTURE: "infrastructure fault",
+}
+
+
+def headline(report: Report) -> str:
+    commit, passed = f"CI on {report.pull.sha[:7]}", len(report.passed)
+    if report.is_green:
+        return f"✅ **{commit}: {'the one job' if passed == 1 else f'all {passed:,} jobs'} passed**"
+    where = " in the merge queue" if report.causes and all(cause.is_queued for cause in report.causes) else ""
+    state = "; ".join(filter(None, [", ".join(_counts(report)), f"{passed:,} passed" if passed else ""]))
+    return f"### {_mark(report)} {commit}{where}: {state or 'no results yet'}"
+
+
+def _mark(report: Report) -> str:
+    """A cross where the change is or may be at fault."""
+    sections = {cause.section for cause in report.causes} - {Section.RERUNNING}
+    return "❌" if sections & {Section.CODE, Section.UNKNOWN} else "⚠️" if sections else "⏳"
+
+
+def _counts(report: Report) -> Iterator[str]:
+    for section in (Section.CODE, Section.UNKNOWN, Section.BASE, Section.KNOWN, Section.INFRASTRUCTURE):
+        if causes := len(report.causes_in(section)):
+            jobs = len(report.jobs(section))
+            on_base = f"{causes:,} already failing on {inert.code(report.pull.base)}"
+            what = count(causes, NOUNS[section]) if section in NOUNS else on_base
+            yield f"{what} in {jobs:,} jobs" if jobs > causes else what
+    others = (
+        (report.jobs(Section.CANCELLED), "cancelled"),
+        (report.unread, f"failure{'s' * (len(report.unread) > 1)} still being read"),
+        (report.jobs(Section.RERUNNING), "being rerun"),
+        (report.waiting, "awaiting approval"),
+        (report.running, "still running"),
+    )
+    yield from (f"{len(jobs):,} {state}" for jobs, state in others if jobs)
+
+
+def next_step(report: Report, refer: References) -> str:
+    if not report.pull.is_open or report.pull.is_merged:
+        state = "merged" if report.pull.is_merged else "closed"
+        if report.pull.is_merged and _own(report):
+            return "Next: fix this in a new pull request, since this one is merged."
+        return f"Next: nothing here, since this pull request is {state}."
+    steps = [*_fixes(report, refer)]
+    # A push starts every job anew, so a retest before it would be wasted.
+    will_push = bool(_own(report)) or any(cause.base_fixed for cause in report.causes_in(Section.BASE))
+    rerunnable = [cause for cause in report.causes if _may_pass_on_rerun(cause) and not cause.is_queued]
+    if not will_push:
+        steps += _reruns(report, rerunnable, refer)
+        steps += ["ask a maintainer to approve the waiting jobs"] * bool(report.waiting)
+    if any(cause.is_queued for cause in report.causes):
+        steps.append(f"{'then ' * bool(steps)}add this pull request to the merge queue again")
+    if not steps:
+        return f"Next: {_nothing_to_do(report)}."
+    sentence = ", ".join([*steps[:-1], "and " * (len(steps) > 1) + steps[-1]])
+    return f"Next: {sentence}{'; your next push reruns everything' * (will_push and bool(rerunnable))}."
+
+
+def _own(report: Report) -> list[Cause]:
+    return [cause for cause in report.causes_in(Section.CODE) if not cause.flaky]
+
+
+def _may_pass_on_rerun(cause: Cause) -> bool:
+    if cause.section is Section.KNOWN and cause.blocks_merge:
+        return not cause.is_unpaid
+    return (cause.flaky or cause.section in (Section.INFRASTRUCTURE, Section.CANCELLED)) and not cause.is_unpaid
+
+
+def _fixes(report: Report, refer: References) -> Iterator[str]:
+    if own := _own(report):
+        yield f"fix {_things_to_fix(own)}"
+    unknown = [cause for cause in report.causes_in(Section.UNKNOWN) if not cause.flaky]
+    if checks := [job for cause in unknown if is_unexplained_check(cause) for job in cause.jobs]:
+        yield f"see what {_few(checks, refer, 'check')} {'asks' if len(checks) == 1 else 'ask'} for"
+    if jobs := [(cause, job) for cause in unknown if not is_unexplained_check(cause) for job in cause.jobs]:
+        ended = "timed out" if all(cause.diagnosis.category == "timeout" for cause, _ in jobs) else "failed"
+        yield f"find out why {_few([job for _, job in jobs], refer)} {ended}"
+    if any(cause.is_unpaid for cause in report.causes_in(Section.INFRASTRUCTURE)):
+        yield "ask the repository's owner to settle its billing before any retest"
+    if inherited := report.causes_in(Section.BASE):
+        base, is_fixed = inert.code(report.pull.base), all(cause.base_fixed for cause in inherited)
+        yield (
+            f"update this branch, since {base} has been fixed"
+            if is_fixed
+            else f"update this branch once {base} is fixed"
+        )
+
+
+def _things_to_fix(causes: list[Cause]) -> str:
+    sizes: dict[str, int] = {}
+    for cause in causes:
+        thing = THINGS_TO_FIX.get(cause.diagnosis.category or "", "")
+        sizes[thing] = sizes.get(thing, 0) + max(1, len(cause.diagnosis.findings))
+    if "" in sizes or len(sizes) > 3:
+        return "the code failure" + "s" * (len(causes) > 1)
+    return joined([thing + "s" * (size > 1 and thing.endswith(("error", "test"))) for thing, size in sizes.items()])
+
+
+def _reruns(report: Report, causes: list[Cause], refer: References) -> Iterator[str]:
+    if any(cause.held for cause in causes):
+        yield "wait for the outage to end"
+    jobs = [
+        (cause, job) for cause in causes if not cause.held for job in cause.jobs if job.id not in report.rerun_asked
+    ]
+    if wanted := [(cause, job) for cause, job in jobs if job.run]:
+        yield _command(report, {cause.section for cause, _ in wanted}, [job for _, job in wanted], refer)
+    if elsewhere := [job for _, job in jobs if not job.run]:
+        yield f"get {_few(elsewhere, refer)} rerun in the CI system, since that can't be done from here"
+
+
+def _command(report: Report, sections: set[Section], wanted: list[Job], refer: References) -> str:
+    """The narrowest command that reruns `wanted`, and whatever else it would rerun."""
+    failed = [each for each in report.results if each.job.state is State.FAILED and each.job.run and not each.ignored]
+    if sections == {Section.INFRASTRUCTURE}:
+        command, kind = "/retest infra", ""
+        covered = [each.job for each in failed if each.verdict is Verdict.INFRASTRUCTURE]
+    elif sections <= {Section.CODE, Section.UNKNOWN, Section.KNOWN}:
+        command, kind = "/retest flaky", "likely flaky"
+        covered = [each.job for each in failed if each.flaky or each.known_issue]
+    else:
+        command, kind = "/retest", "cancelled" if sections == {Section.CANCELLED} else ""
+        covered = [each.job for each in failed]
+    unsaid = {job.id for job in (*wanted, *report.consequences, *report.jobs(Section.RERUNNING))}
+    others = [job for job in (*covered, *also_rerun(report.results, covered)) if job.id not in unsaid]
+    them = "the job" if len(wanted) == 1 else f"the {len(wanted):,} jobs"
+    if kind:
+        them = them.replace("job", f"{kind} job")
+    return f"comment `{command}` to rerun {them}" + (f" (it also reruns {refer.jobs(others, 3)})" if others else "")
+
+
+def _few(jobs: list[Job], refer: References, noun: str = "job") -> str:
+    return refer.jobs(jobs) if len(jobs) <= 2 else count(len(jobs), noun)
+
+
+def _nothing_to_do(report: Report) -> str:
+    if not report.is_final or report.rerun_asked or not report.causes:
+        return "wait for CI; this comment will follow it"
+    return "nothing to fix here, since open issues cover these failures"

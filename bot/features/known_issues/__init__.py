@@ -1,0 +1,1 @@
+"""Open issues that name a failure."""

@@ -1,0 +1,219 @@
+"""Known issues: the failures that an open issue names, and the jobs that it therefore covers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+import re2
+
+from bot.features.known_issues.blocks import Block, failures_of, messages_of
+from bot.job_names import matches_any
+from bot.judge.changes import ChangedFiles
+from bot.judge.corrections import may_hide_failures
+from bot.judge.grouping import diagnosis_of
+from bot.model import QUEUE_EVENT, Finding, Name, Result, Sentence, Verdict
+from bot.text.words import listed
+
+QUIET = timedelta(days=30)  # without a hit, after which an issue may be fixed
+FILTER_SIZE = 200  # expressions, so that the longest allowed still fit RE2's memory
+
+NOT_RERUN: Sentence = (
+    "it has not been rerun, so a real bug could be passing for the flake. Retest it, "
+    "or put `retest: false` in the issue",
+)
+FAILS_ONLY_HERE: Sentence = ("it failed again on a rerun, and no other change is known to fail in that way",)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownIssue:
+    number: int
+    url: str
+    blocks: tuple[Block, ...]
+
+    @property
+    def name(self) -> Name:
+        return Name(f"#{self.number}", self.url)
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A known issue that accounts for one failure of a job."""
+
+    issue: KnownIssue
+    finding: Finding | None  # None for a job that stopped without a failed test or diagnostic
+    retest: bool | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class IssueHit:
+    """A failed job that a known issue covered."""
+
+    pull: int
+    job: str
+    url: str | None
+    seen: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Repeats:
+    """What the history says of one job's failures. Each set holds their signatures."""
+
+    on_rerun: Set[str] = frozenset()  # an earlier attempt on this commit had them too
+    elsewhere: Set[str] = frozenset()  # a trusted pull request or a base branch has had them lately
+    broken_here: Set[str] = frozenset()  # they fail every time here, while the job mostly passes elsewhere
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a pull request's author did and said."""
+
+    files: ChangedFiles | None  # None if they could not be listed
+    closes: Set[int] = frozenset()
+
+
+def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> list[list[Match]]:
+    """Return each result's matches. The time hardly grows with the number of issues."""
+    index = _index_of(tuple(issues))
+    return [list(index.matches(result)) if issues else [] for result in results]
+
+
+def signatures_by_issue(matches: Sequence[Match]) -> dict[int, list[str]]:
+    matched = defaultdict(list)
+    for match in matches:
+        matched[match.issue.number].append(_signature(match.finding))
+    return matched
+
+
+def recalled_matches(result: Result, issues: Sequence[KnownIssue], matched: Mapping[int, Sequence[str]]) -> list[Match]:
+    """Return the matches that a job had before its text was removed, from what `signatures_by_issue` gave then."""
+    issue_of = {signature: issue for issue in issues for signature in matched.get(issue.number, ())}
+    return [
+        Match(issue, finding, issue.blocks[0].retest)
+        for finding in failures_of(diagnosis_of(result))
+        if (issue := issue_of.get(_signature(finding)))
+    ]
+
+
+def cover(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats, *, keeps_check: bool) -> Result:
+    """Mark a job in which every failure is known, or else the base's."""
+    if not (matches and result.diagnosis):
+        return result
+    issues = list(dict.fromkeys(match.issue.name for match in matches))
+    involvement = _involvement(matches, change)
+    if doubt := involvement or next(_doubts(result, matches, repeats), None):
+        note = ("This matches the known issue ", *listed(issues), f", but is not excused: {doubt}.")
+        # The base branch may have failed by a flake, so it does not excuse a change that is about this very test.
+        return replace(result, notes=(*result.notes, note), known_doubt=(involvement,) if involvement else None)
+    others: tuple[Sentence, ...] = (("Some of these failures are ", *listed(issues[1:]), "."),) if issues[1:] else ()
+    retested = [match for match in matches if (keeps_check if match.retest is None else match.retest)]
+    return replace(
+        result,
+        known_issue=issues[0],
+        retest_known=bool(retested) and (keeps_check or not result.on_base),
+        known_doubt=None if result.job.event == QUEUE_EVENT else _retest_doubt(retested, repeats),  # it has no reruns
+        notes=others + result.notes,
+    )
+
+
+def _involvement(matches: Sequence[Match], change: Change) -> str | None:
+    if any(match.issue.number in change.closes for match in matches):
+        return "this pull request says that it fixes that issue"
+    findings = [match.finding for match in matches if match.finding and (match.finding.test or match.finding.path)]
+    if change.files is None:
+        return "the files that this change touches could not be listed" if findings else None
+    return "this change may touch the file that failed" if any(map(change.files.may_touch, findings)) else None
+
+
+def _doubts(result: Result, matches: Sequence[Match], repeats: Repeats) -> Iterator[str]:
+    diagnosis = diagnosis_of(result)
+    failures = set(failures_of(diagnosis))
+    if failures - result.inherited - {match.finding for match in matches}:
+        yield f"the issue covers only {len(matches):,} of the {len(failures):,} failures"
+    if may_hide_failures(diagnosis):
+        yield "the log may not list all that failed"
+    if repeats.broken_here - {finding.signature for finding in result.inherited}:
+        yield "the test fails every time here, while it mostly passes elsewhere"
+
+
+def _signature(finding: Finding | None) -> str:
+    return finding.signature if finding else ""
+
+
+def _retest_doubt(retested: Sequence[Match], repeats: Repeats) -> Sentence | None:
+    signatures = {match.finding.signature for match in retested if match.finding}
+    if not signatures <= repeats.on_rerun:
+        return NOT_RERUN
+    return None if signatures <= repeats.elsewhere else FAILS_ONLY_HERE
+
+
+class _Expressions:
+    """Many RE2 expressions, of which a text is tried only against those whose words it holds."""
+
+    def __init__(self, expressions: Iterable[str]) -> None:
+        distinct = list(dict.fromkeys(expressions))
+        self._filters = []
+        for start in range(0, len(distinct), FILTER_SIZE):
+            group, word_filter = distinct[start : start + FILTER_SIZE], re2.Filter()
+            for expression in group:
+                word_filter.Add(expression)
+            word_filter.Compile()
+            self._filters.append((group, word_filter))
+
+    def matching(self, text: str) -> list[str]:
+        encoded = text.encode(errors="replace")
+        return [group[index] for group, word_filter in self._filters for index in word_filter.Match(encoded) or ()]
+
+
+class _BlockIndex:
+    def __init__(self, issues: Sequence[KnownIssue]) -> None:
+        self._blocks = [(issue, block) for issue in issues for block in issue.blocks]
+        self._by_test, self._by_pattern = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        for position, (_, block) in enumerate(self._blocks):
+            if block.test:
+                self._by_test[_glob_expression(block.test)].append(position)
+            elif block.pattern:
+                self._by_pattern[block.pattern].append(position)
+        self._tests, self._patterns = _Expressions(self._by_test), _Expressions(self._by_pattern)
+
+    def matches(self, result: Result) -> Iterator[Match]:
+        if not result.diagnosis or result.consequence or result.verdict is Verdict.CANCELLED:
+            return
+        applies = lru_cache(None)(lambda globs: not globs or matches_any(result.job, globs))
+        for finding in failures_of(result.diagnosis):
+            messages = messages_of(result.diagnosis, finding)
+            for position in self._candidates(finding.test if finding else None, messages):
+                issue, block = self._blocks[position]
+                if applies(block.jobs) and _says(block.pattern, messages):
+                    yield Match(issue, finding, block.retest)
+                    break
+
+    def _candidates(self, test: str | None, messages: Sequence[str]) -> list[int]:
+        """The positions of the blocks that name the test, or that name no test and match a message."""
+        positions = {position for glob in self._tests.matching(test or "") for position in self._by_test[glob]}
+        for message in messages:
+            for pattern in self._patterns.matching(message):
+                positions.update(self._by_pattern[pattern])
+        return sorted(positions)
+
+
+@lru_cache(maxsize=64)
+def _index_of(issues: tuple[KnownIssue, ...]) -> _BlockIndex:
+    return _BlockIndex(issues)
+
+
+def _says(pattern: str | None, messages: Sequence[str]) -> bool:
+    return not pattern or any(_compiled(pattern).search(text.encode(errors="replace")) for text in messages)
+
+
+@lru_cache(maxsize=5000)
+def _compiled(pattern: str) -> "re2._Regexp":
+    return re2.compile(pattern.encode())
+
+
+def _glob_expression(glob: str) -> str:
+    wildcards = {"*": ".*", "?": "."}
+    parts = re.split(r"([*?])", glob.encode(errors="replace").decode())
+    return "(?s)^" + "".join(wildcards.get(part) or re2.escape(part) for part in parts) + "$"

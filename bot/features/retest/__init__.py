@@ -1,0 +1,1 @@
+"""Reruns, on request and automatic."""

@@ -1,1 +1,0 @@
-"""Pure: records as Markdown, terminal text and HTML."""

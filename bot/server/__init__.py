@@ -1,0 +1,1 @@
+"""The webhook, the inbox of tasks, their workers, and the health pages."""

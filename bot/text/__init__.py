@@ -1,0 +1,1 @@
+"""Builds sentences, and keeps strangers' text inert in them."""

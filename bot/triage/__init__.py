@@ -1,1 +1,0 @@
-"""Pure decisions: from diagnoses, history and config to a report and a retest plan."""
