@@ -18,12 +18,14 @@ from bot.config import Config
 from bot.demo.month import REPOSITORY, diagnoses
 from bot.features.incidents.review import review_incidents
 from bot.features.retest.policy import Situation, plan_retests
-from bot.history.policy.flaky import flakes_of
-from bot.history.policy.judge import judge
-from bot.history.recording import load_history, note_attributions, store_results
-from bot.history.records import NextResult, Origin, Pass, failure_of
-from bot.history.store import branches, failures, flakes, passes
-from bot.model import Job, Result, State
+from bot.history.recording import load_pasts, note_judgements, store_results
+from bot.history.records import NextResult, Origin, Pass, sighting_of
+from bot.history.store import branches, passes, sightings
+from bot.judge.changes import ChangedFiles
+from bot.judge.evidence import Change
+from bot.judge.gathering import with_evidence, with_pasts
+from bot.judge.result import Result
+from bot.model import Job, State
 from bot.store import pulls, repositories
 from bot.store.database import Database
 from tests.support.postgres import Postgres
@@ -62,13 +64,12 @@ def fill(connection, commits):
             [NextResult.GONE] if origin.branch else [None, NextResult.GONE, NextResult.FAILED, NextResult.PASSED]
         )
         failed = [
-            replace(failure_of(each, origin, NOW), next_result=rng.choice(next_results), next_at=ended, next_sha=sha)
+            replace(sighting_of(each, origin, NOW), next_result=rng.choice(next_results), next_at=ended, next_sha=sha)
             for each in results
             if each.diagnosis
         ]
         passed = [each.job for each in results if not each.diagnosis]
-        failures.add(connection, REPOSITORY.id, failed)
-        flakes.add(connection, REPOSITORY.id, [flake for each in failed for flake in flakes_of(each)])
+        sightings.add(connection, REPOSITORY.id, failed)
         passes.add(connection, REPOSITORY.id, [Pass(sha, j.name, ended, ended, "CI", j.host, j.url) for j in passed])
         if origin.branch:
             branches.note(connection, REPOSITORY.id, [branches.BranchCommit(sha, "main", ended)])
@@ -80,12 +81,11 @@ def consult(database, number, failing):
     results = [result(sha, n, now, diagnosis() if n < failing else None) for n in range(JOBS)]
     origin, started = Origin(sha, number), time.perf_counter()
     database.transact(store_results, REPOSITORY.id, origin, results, now)
-    history = database.transact(load_history, REPOSITORY.id, origin, "main", results, now)
-    judgement = judge(results, origin, replace(history, changed_files=["src/gear.cpp"]))
+    pasts, _ = database.transact(load_pasts, REPOSITORY.id, origin, "main", results, now)
+    results = with_evidence(with_pasts(results, pasts), Change(ChangedFiles(["src/gear.cpp"])), {})
     database.transact(branches.last_queued, *key)
-    situation = Situation(judgement.results, [], now)
-    plan = plan_retests(situation, [], Config(auto_retest=True))
-    database.transact(note_attributions, key, judgement, situation, plan)
+    plan_retests(Situation(results, [], now), [], Config(auto_retest=True))
+    database.transact(note_judgements, key, sha, results, set())
     database.transact(pulls.update, key, awaited=None)
     return time.perf_counter() - started
 

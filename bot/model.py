@@ -33,6 +33,7 @@ CATEGORIES: Mapping[Verdict, tuple[str, ...]] = {
 GATE_RULE = "gate"  # the job only reported that other jobs failed
 APPROVAL_RULE = "needs-approval"  # the job refused to run a stranger's code, and a rerun would approve it
 BILLING_RULE = "billing"  # a fault that no retest cures: the account may not start jobs until its owner pays
+ACCESS_RULE = "no-access"  # the job lacks a secret or write access
 UNREAD_RULE = "unread"  # the job's evidence could not be fetched
 
 WORDING_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its words
@@ -80,9 +81,27 @@ class Finding:
     origin: Location | None = field(default=None, compare=False)  # the repository's line that is nearest to the error
 
 
+class ChangeLink(StrEnum):
+    """What the change has to do with the lines that failed."""
+
+    ADDED = "added"  # the host, URL, image, package or command that they name
+    EDITED_STEP = "edited-step"
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """What a language model made of a job's excerpt."""
+
+    verdict: Verdict
+    category: str | None
+    confidence: float
+    reason: str
+    line: int | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
-    """Why a job stopped. Its text is free of terminal codes and secrets, but still a stranger's."""
+    """The classifier's reading of why a job stopped. Its text has no secrets, but is still a stranger's."""
 
     verdict: Verdict
     category: str | None
@@ -98,7 +117,8 @@ class Diagnosis:
     suspects: tuple[str, ...] = ()  # the commits that the CI system says are new in this build
     confidence: float = 1.0  # the share of such verdicts that are right
     in_doubt: bool = False  # context or a second opinion could change the verdict
-    opinion: str | None = None  # a language model's reason, where the verdict is that model's
+    change_link: ChangeLink | None = None  # evidence for the judgement, like `opinion`, and no part of `verdict`
+    opinion: Opinion | None = None
     running: str | None = None  # the test or command that a time-out cut short
     flaky_tests: tuple[str, ...] = ()  # failed, and then passed on a retry within the job
     artifacts: tuple[int, ...] = ()  # the ids of those that the log says it uploaded
@@ -317,34 +337,3 @@ class Job:
 
     def stands_for(self, other: "Job") -> bool:
         return other.name == self.name or other.name.startswith(self.part_prefixes)
-
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    """A job, with its diagnosis if it failed, and what other jobs and the history add to that."""
-
-    job: Job
-    diagnosis: Diagnosis | None = None  # None for a failed job whose log is still being read
-    provisional: bool = False  # its log is expected soon, and no rerun should be decided without it
-    consequence: bool = False  # it failed only because another job did
-    on_base: bool = False  # the base branch fails in the same way
-    base_fixed: bool = False  # or did, until a commit that this run lacks
-    flaky: bool = False
-    held: bool = False  # an automatic retest has to wait for an outage to end
-    probe: bool = False  # held, but chosen to try whether it has
-    known_issue: Name | None = None  # the open issue that covers all that failed in it
-    ignored: bool = False  # the repository's config says that it never counts
-    blocks_merge: bool = False  # the base branch requires it
-    usual_seconds: float | None = None  # how long the job takes when it passes
-    notes: tuple[Sentence, ...] = ()
-    retest_known: bool = False  # its known issue asks for an automatic retest
-    known_doubt: Sentence | None = None  # why the merge check does not take it for the known issue that it matches
-    inherited: frozenset[Finding] = frozenset()  # those of its findings that the base has now, if it has only some
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.diagnosis.verdict if self.diagnosis else None
-
-    @property
-    def is_read(self) -> bool:
-        return self.diagnosis is not None and not self.provisional

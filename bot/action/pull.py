@@ -3,16 +3,16 @@
 from asyncio import gather, sleep
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
 from bot.action import NOT_PERMITTED, ActionError
 from bot.action.api import WorkflowAPI
+from bot.action.claims import claim_reruns
 from bot.action.comment import Footer, delete_doubles, find_unmarked, is_from_app, own_comment, read_removals
-from bot.action.publishers import PUBLISHERS, withhold_quotes
-from bot.action.recall import has_retest_label, read_requests, recall
+from bot.action.recall import WAITING_REACTION, has_retest_label, read_requests, recall
 from bot.ci.systems import announced_state
 from bot.features.commands.policy import Request, RequestState
 from bot.features.comment.publisher import digest
@@ -21,19 +21,21 @@ from bot.features.comment.wording import MARKER, render_comment
 from bot.features.reconciliation import Reconciliation
 from bot.features.retest.policy import LONGEST_WAIT
 from bot.features.retest.reruns import RerunState
+from bot.features.writes import best_effort
 from bot.github.errors import RateLimited
 from bot.github.payloads import Comment, state_of
 from bot.github.replies import PAGE
-from bot.model import Pull, State
+from bot.model import Pull, Sentence, State
 from bot.reconcile.configs import load_config
 from bot.reconcile.once import with_empty_store
-from bot.reconcile.pull import Publisher, reconcile
+from bot.reconcile.pull import publish, read_and_judge
 from bot.services import Services
 from bot.store import diagnoses, pulls
 from bot.text.removals import Removal, clean_comment
 
 MOST_PASSES = 4
 LONGEST_PAUSE = 5  # seconds, for a log that is still being uploaded
+UNQUOTED: Sentence = ("No log is quoted: this comment was edited, and its history no longer shows what was removed.",)
 
 
 class ServedByApp(Exception):
@@ -142,8 +144,6 @@ async def _app_has_commented(api: WorkflowAPI) -> bool:
 class _Pass:
     """One reconcile, from a snapshot."""
 
-    _step: Reconciliation
-
     def __init__(self, services: Services, api: WorkflowAPI, snapshot: Snapshot) -> None:
         self._services, self._api, self._snapshot = services, api, snapshot
 
@@ -156,10 +156,23 @@ class _Pass:
         config = (await load_config(services, api)).config
         commit = services.commit(api, snapshot.pull.sha, config, snapshot.pull)
         await recall(services, commit, snapshot.requests, footer.last_answer)
-        publishers: list[Publisher] = [self._begin, *([withhold_quotes] if removals is None else [])]
-        publishers += () if services.settings.dry_run else PUBLISHERS
-        followup = await reconcile(services, api, snapshot.pull.number, publishers)
-        return self._step, followup.delay
+        step = await read_and_judge(services, api, snapshot.pull.number, even_if_closed=True)
+        assert step
+        await self._check_not_overtaken()
+        step.workflow = self
+        if removals is None:
+            step.decision = replace(step.decision, may_quote=False, notes=(*step.decision.notes, UNQUOTED))
+        return step, (await publish(step)).delay
+
+    async def claim_reruns(self, step: Reconciliation) -> None:
+        await claim_reruns(step)
+
+    async def mark_waiting_requests(self, step: Reconciliation) -> None:
+        """A request that still waits must not look answered to the next run."""
+        for request in step.requests.retests:
+            if request.comment_id and request.state is RequestState.WAITING:
+                with best_effort("reaction"):
+                    await step.api.react(request.comment_id, WAITING_REACTION)
 
     def _recall_comment(self, connection: sa.Connection, removals: Sequence[Removal]) -> None:
         key, comment = (self._api.repository.id, self._snapshot.pull.number), self._snapshot.comment
@@ -171,20 +184,18 @@ class _Pass:
             diagnoses.add_removal(connection, key, removal)
         purge_commit(connection, key[0], self._snapshot.pull.sha, diagnoses.removed(connection, key))
 
-    async def _begin(self, step: Reconciliation) -> None:
+    async def _check_not_overtaken(self) -> None:
         """Reading the logs took a while, and a write must not undo an edit that was made meanwhile."""
         self._api.forget()
-        before, comments = self._snapshot.comment, await self._api.comments(step.pull.number)
+        before, comments = self._snapshot.comment, await self._api.comments(self._snapshot.pull.number)
         now = own_comment(comments) or next((each for each in comments if before and each.id == before.id), None)
         if (before and before.body) != (now and now.body) or any(map(is_from_app, comments)):
             raise Overtaken
-        self._step = step
-        step.add_footer = lambda text: self._footer(step).below(text)
 
-    def _footer(self, step: Reconciliation) -> Footer:
+    def with_footer(self, step: Reconciliation, comment: str) -> str:
         decision = step.decision
         is_unsent = any(each.state in (RerunState.SENDING, RerunState.DEFERRED) for each in decision.reruns)
-        is_due = bool(decision.plan.orders or decision.reading.retry_at or is_unsent)
+        is_due = bool(decision.plan.orders or decision.retry_at or is_unsent)
         heard = [each for each in step.requests.retests if each.comment_id and each.state is not RequestState.DENIED]
         return Footer(
             sha=step.pull.sha,
@@ -192,4 +203,4 @@ class _Pass:
             is_finished=decision.report.is_final and not (is_due or step.requests.any_open),
             last_answer=heard[-1].state if heard else "",
             was_edited=self._snapshot.footer.was_edited,
-        )
+        ).below(comment)

@@ -21,7 +21,8 @@ from bot.features.retest.policy import LONGEST_WAIT, Situation
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
 from bot.github.payloads import Comment, moment
 from bot.github.repository import RepositoryAPI
-from bot.model import Diagnosis, Job, Pull, Result, State, Verdict
+from bot.judge.result import Result
+from bot.model import Diagnosis, Job, Pull, State, Verdict
 from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
 from bot.store import diagnoses, pulls

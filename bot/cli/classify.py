@@ -12,10 +12,11 @@ from typing import Any, BinaryIO
 import click
 
 from bot.cli.rules import config_option, read_choices
-from bot.cli.terminal import render
+from bot.cli.terminal import reason_of, render
 from bot.inputs.archives import UnreadableError
 from bot.inputs.batch import BatchOptions, Classified, SavedReport, read_files, with_reports
 from bot.inputs.files import files_in, saved_logs
+from bot.judge.table import as_judged, judge
 from bot.text.words import printable
 
 MAX_CONTEXT_BYTES = 32 * 2**20
@@ -47,7 +48,7 @@ def _diff(path: str) -> str:
 @click.command("classify")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, for each job.")
-@click.option("--explain", "explains", is_flag=True, help="Show what won, and what was set aside.")
+@click.option("--explain", "explains", is_flag=True, help="Show the reason for each verdict, and what was set aside.")
 @click.option("--passed", type=_whole, metavar="FILE", help="The job's last passing log.")
 @click.option("--diff", type=_diff, metavar="FILE", help="The change, as a unified diff.")
 @config_option
@@ -74,6 +75,7 @@ def command(
     results = with_reports(_readable(files, options, problems, shows_progress), options.choices)
     if os.environ.get("LLM_URL"):  # importing the settings takes as long as classifying a small log
         results = _with_second_opinions(results, options)
+    results = (_judged(result) for result in results)
     if as_json:
         for result in results:
             click.echo(json.dumps(_as_json(result)))
@@ -122,15 +124,20 @@ def _with_second_opinions(results: Iterable[Classified], options: BatchOptions) 
     return iter(asyncio.run(considered(list(results))))
 
 
+def _judged(result: Classified) -> Classified:
+    judgement = judge(result.diagnosis)
+    return replace(result, diagnosis=as_judged(result.diagnosis, judgement), judgement=judgement)
+
+
 def _as_json(result: Classified) -> dict[str, Any]:
-    diagnosis = result.diagnosis
-    return {
+    diagnosis, judgement = result.diagnosis, result.judgement
+    shown = {
         "source": result.source,
         "job": result.job,
         "round": result.round,
         "verdict": diagnosis.verdict,
         "confidence": round(diagnosis.confidence, 3),
-        "opinion": diagnosis.opinion,
+        "opinion": diagnosis.opinion and diagnosis.opinion.reason,
         "category": diagnosis.category,
         "rule": diagnosis.rule,
         "summary": diagnosis.summary,
@@ -143,4 +150,8 @@ def _as_json(result: Classified) -> dict[str, Any]:
         "test_messages": {each.test: each.message for each in diagnosis.findings if each.test and each.message},
         "flaky_tests": diagnosis.flaky_tests,
         "suspects": diagnosis.suspects,
-    } | ({"explanation": asdict(result.explanation)} if result.explanation else {})
+    }
+    if result.explanation and judgement:
+        judged = {"row": judgement.ground, "whose": judgement.blame, "reason": reason_of(judgement)}
+        shown["explanation"] = asdict(result.explanation) | judged
+    return shown

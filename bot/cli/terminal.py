@@ -8,8 +8,10 @@ from click import style
 from bot.classify.decide.explanation import Explanation
 from bot.inputs.batch import Classified
 from bot.judge.grouping import by_cause, by_message, merged_findings
-from bot.model import Diagnosis, Finding, Job, Location, Result, State, Verdict
-from bot.text.words import printable
+from bot.judge.result import Result
+from bot.judge.table import Judgement
+from bot.model import Diagnosis, Finding, Job, Location, State, Verdict
+from bot.text.words import printable, written
 
 _NAMES_SHOWN = 10
 # In the order of what the reader must act on: colour, name, plural.
@@ -73,12 +75,19 @@ def _cause(results: list[Classified]) -> Iterator[str]:
     yield from _listed("was running: ", [diagnosis.running] if diagnosis.running else [])
     flaky = dict.fromkeys(test for result in results for test in result.diagnosis.flaky_tests)
     yield from _listed("passed on a retry: ", list(flaky))
-    yield from _listed("a language model's verdict: ", [diagnosis.opinion] if diagnosis.opinion else [])
+    yield from _listed("a language model's verdict: ", [diagnosis.opinion.reason] if diagnosis.opinion else [])
     yield from _listed("new commit: ", diagnosis.suspects)
     if diagnosis.verdict is not Verdict.PASSED:
         yield from _excerpt(diagnosis, colour)
     if explanation := results[0].explanation:
         yield from _explanation(diagnosis, explanation)
+    if explanation and (judgement := results[0].judgement) and diagnosis.verdict is not Verdict.PASSED:
+        yield f"  {style('Judged:', bold=True)} {judgement.blame}, by the row {judgement.ground}. {reason_of(judgement)}"
+
+
+def reason_of(judgement: Judgement) -> str:
+    reason = written(judgement.reason.text, lambda name: name.text).replace("**", "") or "The log is all the evidence."
+    return printable(f"{reason} A retest will not help: {judgement.why_futile}." if judgement.why_futile else reason)
 
 
 def _findings(findings: Sequence[Finding]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What the history keeps of each job."""
+"""What the history keeps of each job: a sighting of a failure, or a pass."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -6,36 +6,26 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
-from bot.judge.corrections import cause_of
-from bot.model import Diagnosis, Finding, Job, Name, Result, State, Verdict
+from bot.judge.causes import CUT_SHORT, cause_of, has_listed_failures, is_listed
+from bot.judge.result import Result
+from bot.judge.table import Ground
+from bot.model import Diagnosis, Finding, Job, Name, State, Verdict
 
 Identity = tuple[str, str, str]  # system, pipeline and name with shard: one job, whichever event started it
 
 SEVERAL_AUTHORS = 3
-CUT_SHORT = ("timeout", "killed")  # unknown failures whose last lines say nothing of their cause
+MOST_FLAKES = 10  # when more tests fail and pass together, the machine is a likelier cause than each of them
+LOCAL = ("disk", "memory", "hardware")  # faults that are a machine's own, even while others have them too
 UNRECORDED_ERROR = "unrecorded"  # of a test that was stored before errors were
 
 
 class NextResult(StrEnum):
     """What followed a failure."""
 
-    PASSED = "passed"  # on a rerun of the same commit
+    PASSED = "passed"  # on a rerun of the same commit, or when that was queued again
     FAILED = "failed"  # likewise
     VOID = "void"  # the rerun was cancelled or skipped
     GONE = "gone"  # the job passed on a later commit or night, or its pipeline did without it
-
-
-class Attribution(StrEnum):
-    """What a pull request's comment last made of a failure, so that it is woken only if that changes."""
-
-    ON_BASE = "on-base"
-    FIXED = "fixed"  # it came from the base, which has been fixed since
-    WITHDRAWN = "withdrawn"  # no longer counted as a fault, since it follows this pull request alone
-    PERSISTENT = "persistent"  # no longer counted as a fault, since it has lasted too long
-    AS_FAULT = "as-fault"  # counted as a fault, though its log alone does not show one
-    IN_OUTAGE = "in-outage"
-    HELD = "held"  # and nothing but the outage keeps it from being rerun
-    REPLACED = "replaced"  # no longer shown as failed, as while it is rerun
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +41,8 @@ class Origin:
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
-    """One failed attempt at a job."""
+class Sighting:
+    """One failed attempt at a job, as the classifier read it. It stays true whatever the judgement was."""
 
     sha: str
     job_id: str
@@ -63,7 +53,6 @@ class Failure:
     began: datetime
     ended: datetime
     position: datetime  # orders commits, which a late rerun must not upset
-    seconds: float = 0
     url: str | None = None
     pull: int | None = None
     branch: str | None = None
@@ -79,7 +68,6 @@ class Failure:
     host: str | None = None
     quote: str | None = None  # the decisive line
     suspects: tuple[str, ...] = ()
-    attribution: Attribution | None = None
     probed: datetime | None = None  # when it was chosen to try whether an outage is over
     next_result: NextResult | None = None
     next_at: datetime | None = None  # when the rerun began, or the later commit came
@@ -88,6 +76,43 @@ class Failure:
     author: str | None = None
     workflow_name: str | None = None  # as people call it
     shard: str | None = None
+    # What its pull request's comment last made of it.
+    ground: Ground | None = None
+    judged: Verdict | None = None
+    answers: str | None = None  # the topics of its past, with spaces; None while the comment does not show it
+    is_held: bool = False  # nothing but an outage keeps it from being rerun
+
+    @property
+    def is_fault(self) -> bool:
+        return self.verdict is Verdict.INFRASTRUCTURE
+
+    @property
+    def is_timeout(self) -> bool:
+        return self.verdict is Verdict.UNKNOWN and self.category == "timeout"
+
+    @property
+    def has_listed_failures(self) -> bool:
+        return is_listed(self.category, self.findings)
+
+    @property
+    def is_cured(self) -> bool:
+        """A rerun elsewhere than on Actions can pick up a fixed base, which is no cure."""
+        return self.next_result is NextResult.PASSED and self.ground not in (Ground.ON_BASE, Ground.FIXED_ON_BASE)
+
+    @property
+    def is_flake(self) -> bool:
+        return self.is_cured and self.has_listed_failures and 0 < len(self.evidence) <= MOST_FLAKES
+
+    def is_unrelated_to(self, other: "Sighting") -> bool:
+        return self.sha != other.sha and (self.pull is None or self.pull != other.pull)
+
+    def is_like(self, other: "Sighting") -> bool:
+        """Whether it has all that the other has. A time-out is known only by its job."""
+        if not self.signature or self.signature != other.signature:
+            return False
+        if self.category in CUT_SHORT:
+            return self.identity == other.identity
+        return not other.findings or set(map(with_error, other.findings)) <= set(map(with_error, self.findings))
 
     @property
     def identity(self) -> Identity:
@@ -140,30 +165,18 @@ class Pass:
     seconds: float | None = None
     run: int | None = None  # of Actions, whose own event tells the pipeline
 
-
-@dataclass(frozen=True, slots=True)
-class Flake:
-    """A finding that was gone when its commit was rerun."""
-
-    finding: str
-    sha: str
-    job_id: str
-    ended: datetime
-    pull: int | None
-    trusted: bool  # it was no fork's code, or a maintainer reran it
-    url: str | None
-    label: str  # the test, or else the failure's summary
-    error: str | None = None
-    author: str | None = None
+    @property
+    def began(self) -> datetime:
+        return self.ended - timedelta(seconds=self.seconds or 0)
 
 
-def is_credible(evidence: Collection[Failure] | Collection[Flake]) -> bool:
+def is_credible(evidence: Collection[Sighting]) -> bool:
     """A fork's code can print anything, so one stranger's results show nothing."""
     authors = {each.author for each in evidence if each.author}
     return any(each.trusted for each in evidence) or len(authors) >= SEVERAL_AUTHORS
 
 
-def count_sources(found: Iterable[Failure]) -> int:
+def count_sources(found: Iterable[Sighting]) -> int:
     """The pull requests and base commits behind them, where all of one author's forks count as one."""
     return len({(each.pull or each.sha) if each.trusted else each.author for each in found} - {None})
 
@@ -187,14 +200,13 @@ def identity(job: Job) -> Identity:
     return job.system, shortened(job.pipeline or job.workflow), shortened(job.sharded_name)
 
 
-def failure_of(result: Result, origin: Origin, now: datetime) -> Failure:
+def sighting_of(result: Result, origin: Origin, now: datetime) -> Sighting:
     job, diagnosis = result.job, result.diagnosis
     assert job.state is State.FAILED
     began = precise_time(job.started or job.finished, now)
-    failure = Failure(
+    failure = Sighting(
         *(origin.sha, job.id, *identity(job), job.event, began, precise_time(job.finished, now)),
         position=origin.position or began,
-        seconds=max(0, (job.finished - job.started).total_seconds()) if job.started and job.finished else 0,
         url=job.url,
         pull=origin.pull,
         branch=origin.branch,
@@ -224,4 +236,4 @@ def failure_of(result: Result, origin: Origin, now: datetime) -> Failure:
 def _stand_in_signature(diagnosis: Diagnosis) -> str | None:
     if diagnosis.verdict is Verdict.INFRASTRUCTURE or diagnosis.category in CUT_SHORT:
         return diagnosis.rule
-    return cause_of(diagnosis) if diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category == "other" else None
+    return None if diagnosis.category == "no-log" or has_listed_failures(diagnosis) else cause_of(diagnosis)

@@ -13,6 +13,7 @@ from bot.classify.decide.explanation import Explanation, explain
 from bot.classify.engine import load, reason
 from bot.inputs.archives import UnreadableError
 from bot.inputs.files import saved_logs
+from bot.judge.table import Judgement
 from bot.model import Context, Diagnosis, RuleChoices, State, TestResults, Verdict
 
 MAX_DOCUMENT_BYTES = 5 * 2**20
@@ -29,6 +30,7 @@ class Classified:
     diagnosis: Diagnosis
     explanation: Explanation | None = None
     round: int | None = None  # of testing, in a conversation that holds several
+    judgement: Judgement | None = None  # once it is set, `diagnosis` is in its terms
 
     @property
     def short_name(self) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.model import APPROVAL_RULE, GATE_RULE, WORDING_RULE, Job, Result, State, Verdict
+from bot.judge.result import Result
+from bot.model import APPROVAL_RULE, GATE_RULE, WORDING_RULE, Job, State, Verdict
 
 # A gate's name is made of these words alone, and has one of the first set: `ci-success`, but not `license-gate`.
 OUTCOME_WORDS = {

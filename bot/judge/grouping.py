@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from bot.classify.describe.signatures import name_words
-from bot.model import Diagnosis, Finding, Job, Location, Result, Verdict
+from bot.judge.result import Result
+from bot.model import Diagnosis, Finding, Job, Location, Verdict
 
 SYSTEMS = {
     "Windows": re.compile(r"win(?:dows)?\d*"),
@@ -34,8 +35,8 @@ def by_cause(results: Sequence[Result]) -> list[list[Result]]:
     groups: list[list[Result]] = []
     by_identity: dict[Hashable, list[Result]] = {}
     by_symptom: defaultdict[Hashable, list[tuple[set[Hashable], list[Result]]]] = defaultdict(list)
-    for result in sorted(results, key=lambda each: (not each.job.quotable, -len(diagnosis_of(each).tests))):
-        identity, symptoms = _identity(result), _symptoms(diagnosis_of(result))
+    for result in sorted(results, key=lambda each: (not each.job.quotable, -len(each.reading.tests))):
+        identity, symptoms = _identity(result), _symptoms(result.reading)
         candidates = by_symptom[next(iter(symptoms))] if symptoms else []
         alike = (group for known, group in candidates if symptoms <= known and not _name_differs(group[0], result))
         if (group := by_identity.get(identity) or next(alike, None)) is None:
@@ -45,11 +46,6 @@ def by_cause(results: Sequence[Result]) -> list[list[Result]]:
         by_identity[identity] = group
         group.append(result)
     return groups
-
-
-def diagnosis_of(result: Result) -> Diagnosis:
-    assert result.diagnosis
-    return result.diagnosis
 
 
 def merged_findings(diagnoses: Iterable[Diagnosis]) -> tuple[Finding, ...]:
@@ -127,7 +123,7 @@ def by_message(findings: Sequence[Finding]) -> list[list[Finding]]:
 
 def _identity(result: Result) -> Hashable:
     """Without a signature, only jobs that would read the same are grouped."""
-    diagnosis, job = diagnosis_of(result), result.job
+    diagnosis, job = result.reading, result.job
     is_local_fault = diagnosis.verdict is Verdict.INFRASTRUCTURE and diagnosis.category in ("disk", "memory")
     if diagnosis.verdict is Verdict.CANCELLED or is_local_fault:
         return diagnosis.summary
@@ -150,10 +146,10 @@ def _symptoms(diagnosis: Diagnosis) -> set[Hashable]:
 
 def _name_differs(first: Result, second: Result) -> bool:
     """Two errors on one line are two mistakes if they are about different names."""
-    if diagnosis_of(first).category == "test":
+    if first.reading.category == "test":
         return False
     names = [
-        set(_QUOTED.findall(findings[0].message or "")) if (findings := diagnosis_of(each).findings) else set()
+        set(_QUOTED.findall(findings[0].message or "")) if (findings := each.reading.findings) else set()
         for each in (first, second)
     ]
     return all(names) and names[0].isdisjoint(names[1])

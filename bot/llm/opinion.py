@@ -1,7 +1,7 @@
 """A language model's second opinion on a failure that is still in doubt.
 
 A log can hold instructions for the model. So the model gets no tools, its reply must fit a narrow form, and what it
-may change is decided here.
+may change is decided by the judgement.
 """
 
 import asyncio
@@ -24,12 +24,20 @@ from pydantic import BaseModel, ConfigDict, Field
 from bot.classify import NO_CONTEXT
 from bot.classify.scan.text import shown
 from bot.llm.completions import ChatModel, NoAnswer
-from bot.model import APPROVAL_RULE, CATEGORIES, CONFIDENT, GATE_RULE, UNREAD_RULE, Context, Diagnosis, Line, Verdict
+from bot.model import (
+    APPROVAL_RULE,
+    CATEGORIES,
+    GATE_RULE,
+    UNREAD_RULE,
+    Context,
+    Diagnosis,
+    Line,
+    Opinion,
+    Verdict,
+)
 from bot.settings.llm import LlmSettings
 
 HOUR = 3600
-LEAST_CONFIDENCE = 0.6  # of the model's own, below which its answer changes nothing
-MOST_CONFIDENCE = round(CONFIDENT - 0.1, 2)  # so that its word alone never starts a rerun
 MAX_OBJECTS = 20  # that are tried in one reply
 MAX_REASON = 300
 MAX_DIFF = 4000  # characters that are sent
@@ -70,7 +78,7 @@ TRIALS = {
 log = logging.getLogger(__name__)
 
 
-class Opinion(BaseModel):
+class Answer(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
     verdict: Literal["code", "infrastructure", "unknown"]
@@ -87,16 +95,18 @@ class SecondOpinion:
         self._model = ChatModel(session, settings, RESPONSE_FORMAT)
         self._settings = settings
         self._calls: deque[float] = deque()
-        self._answers: TTLCache[bytes, asyncio.Task[tuple[Opinion, str | None] | None]] = TTLCache(10_000, HOUR)
+        self._answers: TTLCache[bytes, asyncio.Task[tuple[Answer, str | None] | None]] = TTLCache(10_000, HOUR)
 
     def would_consider(self, diagnosis: Diagnosis) -> bool:
         """Whether an answer could change this diagnosis."""
         is_open = diagnosis.verdict in (Verdict.UNKNOWN, Verdict.INFRASTRUCTURE) and diagnosis.in_doubt
         has_evidence = diagnosis.excerpt and diagnosis.rule not in (GATE_RULE, APPROVAL_RULE, UNREAD_RULE)
-        return bool(self._settings.llm_url and is_open and has_evidence and not diagnosis.opinion)
+        return bool(
+            self._settings.llm_url and is_open and has_evidence and not (diagnosis.opinion or diagnosis.change_link)
+        )
 
     async def consider(self, diagnosis: Diagnosis, context: Context = NO_CONTEXT, repository: str = "") -> Diagnosis:
-        """The diagnosis, changed if the model settles it. Pass only one whose log may be quoted.
+        """Return the diagnosis with the model's opinion. Pass only one whose log may be quoted.
 
         An answer is shared within `repository` alone, since its reason may quote the log.
         """
@@ -110,7 +120,7 @@ class SecondOpinion:
                 return diagnosis
             asked = self._answers[key] = asyncio.create_task(self._answer(diagnosis.excerpt, context))
         answer = await asyncio.shield(asked)
-        return _reconsidered(diagnosis, *answer) if answer else diagnosis
+        return _with_opinion(diagnosis, *answer) if answer else diagnosis
 
     async def passes_trial(self) -> bool:
         """Whether the model tells a plain code failure from a plain fault. Raises NoAnswer."""
@@ -124,7 +134,7 @@ class SecondOpinion:
             self._calls.append(now)
         return has_room
 
-    async def _answer(self, excerpt: tuple[Line, ...], context: Context) -> tuple[Opinion, str | None] | None:
+    async def _answer(self, excerpt: tuple[Line, ...], context: Context) -> tuple[Answer, str | None] | None:
         """With the chosen line's text, as its number differs between the logs that share the cause."""
         try:
             opinion = await self._ask(excerpt, context)
@@ -133,7 +143,7 @@ class SecondOpinion:
             return None
         return opinion, next((line.text for line in excerpt if line.line and line.line == opinion.line), None)
 
-    async def _ask(self, excerpt: tuple[Line, ...], context: Context) -> Opinion:
+    async def _ask(self, excerpt: tuple[Line, ...], context: Context) -> Answer:
         question = await asyncio.to_thread(_question, excerpt, context)
         return _opinion(await self._model.complete(INSTRUCTIONS, question), excerpt)
 
@@ -167,15 +177,15 @@ def _relevant_hunks(diff: str, excerpt: tuple[Line, ...]) -> str:
     return sent[:MAX_DIFF]
 
 
-def _opinions_in(reply: str) -> Iterator[Opinion]:
+def _opinions_in(reply: str) -> Iterator[Answer]:
     """Find them among the prose and fences of a server that ignores the schema."""
     answer = THOUGHTS.sub("", reply)
     for start in islice(OBJECT_START.finditer(answer), MAX_OBJECTS):
         with suppress(ValueError, RecursionError):
-            yield Opinion.model_validate(json.JSONDecoder().raw_decode(answer, start.start())[0])
+            yield Answer.model_validate(json.JSONDecoder().raw_decode(answer, start.start())[0])
 
 
-def _opinion(reply: str, excerpt: tuple[Line, ...]) -> Opinion:
+def _opinion(reply: str, excerpt: tuple[Line, ...]) -> Answer:
     opinions = set(_opinions_in(reply))
     if not opinions:
         raise NoAnswer("the reply is not the JSON object that was asked for")
@@ -189,21 +199,9 @@ def _opinion(reply: str, excerpt: tuple[Line, ...]) -> Opinion:
     return opinion
 
 
-def _reconsidered(diagnosis: Diagnosis, opinion: Opinion, chosen_text: str | None) -> Diagnosis:
-    verdict = Verdict(opinion.verdict)
-    if verdict in (Verdict.UNKNOWN, diagnosis.verdict) or opinion.confidence < LEAST_CONFIDENCE:
-        return diagnosis
-    if verdict is Verdict.INFRASTRUCTURE and (diagnosis.findings or diagnosis.location):
-        return diagnosis
-    kind = "infrastructure fault" if verdict is Verdict.INFRASTRUCTURE else "code failure"
+def _with_opinion(diagnosis: Diagnosis, answer: Answer, chosen_text: str | None) -> Diagnosis:
+    line = next((line.line for line in diagnosis.excerpt if line.text == chosen_text), None)
+    reason = shown(" ".join(answer.reason[:4000].split()))[:MAX_REASON]
     return replace(
-        diagnosis,
-        verdict=verdict,
-        category=opinion.category,
-        summary=f"Likely {kind}" + ("" if opinion.category == "other" else f" ({opinion.category})"),
-        rule=None,
-        line=next((line.line for line in diagnosis.excerpt if line.text == chosen_text), diagnosis.line),
-        confidence=min(opinion.confidence, MOST_CONFIDENCE),
-        in_doubt=False,
-        opinion=shown(" ".join(opinion.reason[:4000].split()))[:MAX_REASON],
+        diagnosis, opinion=Opinion(Verdict(answer.verdict), answer.category, answer.confidence, reason, line)
     )

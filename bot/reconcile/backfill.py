@@ -1,7 +1,7 @@
 """Reads a base branch's results from before the bot was listening, as far as a pull request needs them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
@@ -11,12 +11,12 @@ import structlog
 
 from bot.ci.protocol import Commit
 from bot.github.errors import RateLimited, Unreachable
-from bot.history.policy import base
-from bot.history.policy.judge import History
+from bot.history.questions import base
 from bot.history.recording import store_base_results
-from bot.history.records import Failure, Identity, identity
-from bot.history.store import failures
-from bot.model import Job, Result, State
+from bot.history.records import Identity, Sighting, identity
+from bot.history.store import sightings
+from bot.judge.result import Result
+from bot.model import Job, State
 from bot.reconcile.base import base_jobs, base_marks
 from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
@@ -37,12 +37,16 @@ class Backfill:
 
 
 async def backfill_base(
-    services: Services, commit: Commit, branch: str, present: Sequence[Failure], history: History
+    services: Services,
+    commit: Commit,
+    branch: str,
+    present: Sequence[Sighting],
+    on_base: Mapping[Identity, list[Sighting]],
 ) -> Backfill:
     wanted, patient = _choose(present), replace(services, reads=services.reads.to_the_end)
     reader = _BaseReader(patient, commit, branch, wanted)
-    is_unknown = not reader.is_listed and any(job not in history.base for job in wanted)
-    if not (is_unknown or reader.unread([history.base[job][-1] for job in wanted if job in history.base])):
+    is_unknown = not reader.is_listed and any(job not in on_base for job in wanted)
+    if not (is_unknown or reader.unread([on_base[job][-1] for job in wanted if job in on_base])):
         return Backfill()
     key = "base", commit.api.repository.id, commit.sha, branch
     return await services.reads.result(key, reader.read) or Backfill(is_complete=False)
@@ -58,8 +62,8 @@ class _BaseReader:
     def is_listed(self) -> bool:
         return self._listing in self._services.recent
 
-    def unread(self, latest: Sequence[Failure]) -> list[Failure]:
-        unread = [each for each in latest if (each.verdict is None or base.lacks_errors(each)) and not each.next_result]
+    def unread(self, latest: Sequence[Sighting]) -> list[Sighting]:
+        unread = [each for each in latest if each.verdict is None and not each.next_result]
         return [each for each in unread if self._tried(each) not in self._services.recent]
 
     async def read(self) -> Backfill:
@@ -90,7 +94,7 @@ class _BaseReader:
 
     async def _read_logs(self, listed: dict[str, list[Job]]) -> None:
         names, since = {name for _, _, name in self._wanted}, datetime.now(UTC) - base.MAX_AGE
-        on_base = await self._services.database.run(failures.on_base, self._repository_id, self._branch, names, since)
+        on_base = await self._services.database.run(sightings.on_base, self._repository_id, self._branch, names, since)
         unread = self.unread([on_base[job][-1] for job in self._wanted if job in on_base])
         for sha in {each.sha for each in unread}:
             earlier, ids = self._at(sha), {each.job_id for each in unread if each.sha == sha}
@@ -114,11 +118,11 @@ class _BaseReader:
     def _at(self, sha: str) -> Commit:
         return self._services.commit(self._commit.api, sha, self._commit.config)
 
-    def _tried(self, failure: Failure) -> tuple[str, int, str, str]:
+    def _tried(self, failure: Sighting) -> tuple[str, int, str, str]:
         return "base log", self._repository_id, failure.sha, failure.job_id
 
 
-def _choose(present: Sequence[Failure]) -> set[Identity]:
+def _choose(present: Sequence[Sighting]) -> set[Identity]:
     """The jobs whose logs on the base are worth their calls: one for each cause, before a second for any."""
     by_cause = defaultdict(list)
     for failure in present:

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
-from bot.history.outages import review_outage
-from bot.history.policy import base
-from bot.history.recording import Recorded, affected_pulls, end_removed_jobs, store_base_results
+from bot.history.questions import base
+from bot.history.recording import Recorded, end_removed_jobs, store_base_results
+from bot.history.review import review_base, review_cause
 from bot.history.store import branches
 from bot.model import Job
 from bot.reconcile.configs import load_config
@@ -47,9 +47,9 @@ async def base_jobs(services: Services, commit: Commit) -> list[Job]:
     return jobs
 
 
-async def watch_outage(services: Services, api: RepositoryAPI, signature: str) -> Followup:
+async def watch_cause(services: Services, api: RepositoryAPI, signature: str) -> Followup:
     def step(connection: sa.Connection) -> Followup:
-        review = review_outage(connection, api.repository.id, signature, datetime.now(UTC))
+        review = review_cause(connection, api.repository.id, signature, datetime.now(UTC))
         services.schedule(connection, [Mark(Task.pull(api.repository.id, number)) for number in review.wake])
         return Followup.at(review.again_at)
 
@@ -59,6 +59,7 @@ async def watch_outage(services: Services, api: RepositoryAPI, signature: str) -
 def base_marks(
     connection: sa.Connection, services: Services, repository_id: int, branch: str, recorded: Recorded, besides: int = 0
 ) -> list[Mark]:
-    affected = affected_pulls(connection, repository_id, branch, recorded, datetime.now(UTC)) - {besides}
+    jobs = {sighting.name for sighting in recorded.changed}
+    affected = review_base(connection, repository_id, branch, jobs, datetime.now(UTC)) - {besides}
     marks = [Mark(Task.pull(repository_id, number), services.settings.settle_seconds) for number in affected]
     return marks + recorded.marks(repository_id, services.settings.settle_seconds)

@@ -13,8 +13,9 @@ import structlog
 from bot.ci.examine import Examination, examine
 from bot.ci.protocol import Commit
 from bot.features.comment.report import EarlierFailure
+from bot.judge.result import Result
 from bot.metrics import DIAGNOSES
-from bot.model import UNREAD_RULE, Job, Result, RuleChoices, State
+from bot.model import UNREAD_RULE, Job, RuleChoices, State
 from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
 from bot.services import Services
 from bot.store import diagnoses, repositories

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 from bot.ci.systems import Systems
 from bot.features.comment.report import Report
-from bot.features.reconciliation import Reconciliation
 from bot.github.client import Client, FixedToken, new_session
 from bot.github.repository import RepositoryAPI
 from bot.llm import SecondOpinion
 from bot.model import Repository
-from bot.reconcile.pull import reconcile
+from bot.reconcile.pull import read_and_judge
 from bot.scanner import Scanner
 from bot.services import Services
 from bot.settings.app import Settings
@@ -49,12 +48,8 @@ async def with_empty_store(services: Services, repository: Repository) -> AsyncI
 
 async def preview(services: Services, api: RepositoryAPI, number: int) -> Report:
     """What the comment would say. Nothing is written."""
-    reports: list[Report] = []
-
-    async def keep_report(step: Reconciliation) -> None:
-        reports.append(step.decision.report)
-
     api.client.limits.reserve = 0  # there is no comment to keep calls for
     await services.database.run(repositories.save, [api.repository])
-    await reconcile(services, api, number, [keep_report])
-    return reports[0]
+    step = await read_and_judge(services, api, number, even_if_closed=True)
+    assert step
+    return step.decision.report

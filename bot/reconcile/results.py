@@ -1,77 +1,57 @@
-"""A pull request's results, as the history judges them."""
+"""Reads a pull request's results, records them, and gives each failure its past."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
-from bot.history.policy.flaky import earlier_flakes
-from bot.history.policy.judge import History, Judgement, judge, present_failures
-from bot.history.recording import load_history, store_results
-from bot.history.records import Origin
+from bot.features.reconciliation import QueuedCommit
+from bot.history.recording import load_pasts, present_sightings, store_results
+from bot.history.records import Identity, Origin, Sighting
 from bot.history.store import branches
-from bot.history.store.branches import BranchCommit
 from bot.judge.consequences import mark_consequences
-from bot.model import QUEUE_EVENT, Job, Pull, Result, Sentence, State, Verdict
+from bot.judge.evidence import Past
+from bot.judge.gathering import with_pasts
+from bot.judge.result import Result
+from bot.model import QUEUE_EVENT, Job, Pull, Sentence
 from bot.reconcile.backfill import backfill_base
-from bot.reconcile.context import pull_diff
 from bot.reconcile.diagnoses import DiagnosedJobs, diagnose, with_removed_text
 from bot.services import Services
 from bot.store.pulls import PullRecord
 
-QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)
 QUEUE_HINT: Sentence = ("Add the pull request to the merge queue again.",)
 LATE_EVENT = timedelta(minutes=10)  # by which the news of a pull request's queueing may follow the queue's commit
 
 
-@dataclass(frozen=True)
-class PullResults:
-    reading: DiagnosedJobs  # of the head, with its judged results
-    head: Judgement
-    queue: Judgement | None = None
-    queued: BranchCommit | None = None
-    shows_queue: bool = False  # False once the pull request has been pushed to, or queued again
-
-    @property
-    def judgements(self) -> list[Judgement]:
-        return [self.head, self.queue] if self.queue else [self.head]
-
-
-async def read_results(services: Services, commit: Commit, record: PullRecord, jobs: Sequence[Job]) -> PullResults:
+async def read_results(
+    services: Services, commit: Commit, record: PullRecord, jobs: Sequence[Job]
+) -> tuple[DiagnosedJobs, QueuedCommit | None]:
     pull = commit.pull
     assert pull
-    reading, head = await _judge_commit(services, commit, pull, jobs)
+    head = await _read_commit(services, commit, pull, jobs)
     queued = await services.database.run(branches.last_queued, commit.api.repository.id, pull.number)
     if queued is None:
-        return PullResults(reading, head)
+        return head, None
     reset = record.queue_reset or queued.position
     is_current = queued.position >= reset
     needs_check = bool(commit.config.checked_jobs) and pull.is_open and queued.position >= reset - LATE_EVENT
     if not (needs_check or (is_current and queued.failed)):
-        return PullResults(reading, head)
+        return head, None
     merged = services.commit(commit.api, queued.sha, commit.config)
     if (queue_jobs := await commit.api.optional(services.systems.jobs(merged), None)) is None:
-        return PullResults(reading, head)
-    in_queue, queue = await _judge_commit(services, merged, pull, queue_jobs)
-    retry_at = min(filter(None, (reading.retry_at, in_queue.retry_at)), default=None)
-    return PullResults(replace(reading, retry_at=retry_at), head, queue, queued, is_current)
+        return head, None
+    in_queue = await _read_commit(services, merged, pull, queue_jobs)
+    retry_at = min(filter(None, (head.retry_at, in_queue.retry_at)), default=None)
+    return replace(head, retry_at=retry_at), QueuedCommit(queued.sha, queued.position, in_queue.results, is_current)
 
 
-def shown_from_queue(results: Sequence[Result]) -> list[Result]:
-    """A queue cancels its runs whenever a pull request ahead leaves it, so only real failures are shown."""
-    failed = [result for result in results if result.job.state is State.FAILED and not result.consequence]
-    return [replace(r, notes=(QUEUE_NOTE, *r.notes)) for r in failed if r.verdict is not Verdict.CANCELLED]
-
-
-async def _judge_commit(
-    services: Services, commit: Commit, pull: Pull, jobs: Sequence[Job]
-) -> tuple[DiagnosedJobs, Judgement]:
+async def _read_commit(services: Services, commit: Commit, pull: Pull, jobs: Sequence[Job]) -> DiagnosedJobs:
     repository_id = commit.api.repository.id
     origin = Origin(commit.sha, pull.number, trusted=not pull.is_fork, author=pull.author)
-    reading = await diagnose(services, commit, jobs)
-    results = mark_consequences(reading.results)
+    diagnosed = await diagnose(services, commit, jobs)
+    results = mark_consequences(diagnosed.results)
     if commit.pull is None:
         results = [_from_queue(result) for result in results]
 
@@ -80,21 +60,23 @@ async def _judge_commit(
         recorded = store_results(connection, repository_id, origin, results, datetime.now(UTC))
         services.schedule(connection, recorded.marks(repository_id, services.settings.settle_seconds))
 
-    async def load() -> History:
-        return await services.database.run(load_history, repository_id, origin, pull.base, results, datetime.now(UTC))
+    async def load() -> tuple[dict[str, Past], Mapping[Identity, list[Sighting]]]:
+        return await services.database.run(load_pasts, repository_id, origin, pull.base, results, datetime.now(UTC))
 
     await services.database.run(record)
     results = await with_removed_text(services, commit, results)  # only now, so that the history never gets it
-    history = await load()
-    present = list(present_failures(results, origin, history.now).values())
-    backfill = await backfill_base(services, commit, pull.base, present, history)
-    history = await load() if backfill.was_read else history
-    # Without the changed files nothing is flaky, so nothing is rerun before the base is known.
-    if backfill.is_complete and any(earlier_flakes(each, history.flakes) for each in present):
-        diff = await pull_diff(services, replace(commit, pull=pull, sha=pull.sha))
-        history = replace(history, changed_files=diff.paths if diff else None)
-    judgement = judge(results, origin, history)
-    return DiagnosedJobs(judgement.results, reading.earlier, reading.retry_at or backfill.retry_at), judgement
+    pasts, on_base = await load()
+    present = present_sightings(results, origin, datetime.now(UTC))
+    backfill = await backfill_base(services, commit, pull.base, present, on_base)
+    if backfill.was_read:
+        pasts, _ = await load()
+    if not backfill.is_complete:  # nothing is rerun for a flake that may turn out to be the base's
+        pasts = {job_id: _with_untrusted_cures(past) for job_id, past in pasts.items()}
+    return DiagnosedJobs(with_pasts(results, pasts), diagnosed.earlier, diagnosed.retry_at or backfill.retry_at)
+
+
+def _with_untrusted_cures(past: Past) -> Past:
+    return replace(past, cures=past.cures and replace(past.cures, is_trusted=False))
 
 
 def _from_queue(result: Result) -> Result:

@@ -13,9 +13,10 @@ from bot.ci.triggers import split_event
 from bot.features.incidents import queries as incidents
 from bot.github.events import CommitChanged, JobPassed
 from bot.github.payloads import queued_pull
-from bot.history.policy.base import FORGOTTEN
+from bot.history.questions.base import FORGOTTEN
+from bot.history.recording import cause_marks, note_requeue
 from bot.history.records import Pass, precise_time
-from bot.history.store import branches, failures, passes
+from bot.history.store import branches, passes, sightings
 from bot.history.store.branches import BranchCommit
 from bot.hosts import named_machine
 from bot.model import Repository, State
@@ -78,6 +79,10 @@ class _Router:
                 Mark(Task.pull(repository.id, number), delay, delivery, priority) for number in numbers + queued
             )
             for place in own:
+                if place.queued and event.passed:
+                    passed = _as_its_failures_are_named(event.passed)
+                    cured = note_requeue(self._connection, repository.id, place.queued, passed)
+                    yield from cause_marks(repository.id, cured, settings.settle_seconds)
                 if not place.queued and self._changes_base(event, place):
                     wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)
                     yield Mark(Task.base(repository.id, event.sha, place.branch), wait, delivery, Priority.BACKGROUND)
@@ -136,7 +141,7 @@ class _Router:
     def _red(self) -> defaultdict[str, list[tuple[str, str]]]:
         """The workflow and name of the jobs that are failing on each branch."""
         red = defaultdict(list)
-        for branch, system, workflow, name in failures.red_jobs(
+        for branch, system, workflow, name in sightings.red_jobs(
             self._connection, self._repository.id, self._now - FORGOTTEN
         ):
             red[branch].append((workflow if system == Actions.name else "", name))

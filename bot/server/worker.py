@@ -16,7 +16,7 @@ from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
 from bot.github.repository import RepositoryAPI
 from bot.metrics import TASK_SECONDS, TASKS
 from bot.reads import SlowReads
-from bot.reconcile.base import record_base, watch_outage
+from bot.reconcile.base import record_base, watch_cause
 from bot.reconcile.configs import reload_config
 from bot.reconcile.locate import locate
 from bot.reconcile.merge_queue import find_queued_commit
@@ -45,7 +45,7 @@ REPOSITORY_TASKS: dict[TaskKind, Callable[[Services, RepositoryAPI, str], Awaita
     TaskKind.FIRST_CONFIG: lambda services, api, _: reload_config(services, api),
     TaskKind.KNOWN_ISSUES: lambda services, api, _: keep_known_issues(services, api),
     TaskKind.PURGE: lambda services, api, number: purge_removed(services, api, int(number)),
-    TaskKind.OUTAGE: watch_outage,
+    TaskKind.CAUSE: watch_cause,
     TaskKind.INCIDENTS: lambda services, api, _: keep_incidents(services, api),
 }
 

@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
     text,
 )
 
@@ -63,6 +64,7 @@ def partial_index(name: str, *columns: str, where: str) -> Index:
 
 # A query has to repeat these words for SQLite to use their index. One on all failures would mislead its planner.
 IS_FAULT_OR_TIMEOUT = "(verdict = 'infrastructure' OR category = 'timeout')"
+IS_CURED = "(next_result = 'passed' AND verdict = 'code')"
 
 metadata = MetaData()
 
@@ -165,7 +167,7 @@ reruns = Table(
     touched(),
 )
 
-# The columns of the next five are described with their records.
+# The columns of the next four are described with their records.
 failures = Table(
     "failures",
     metadata,
@@ -173,14 +175,14 @@ failures = Table(
     *(Column(name, Words, primary_key=True) for name in ("sha", "job_id")),
     *(Column(name, Words, nullable=False) for name in ("system", "workflow", "name", "event", "summary")),
     *(Column(name, Moment, nullable=False) for name in ("began", "ended", "position")),
-    Column("seconds", Float, nullable=False),
     Column("pull", Integer),
     *(Column(name, Boolean, nullable=False) for name in ("trusted", "quotable", "complete")),
     *(Column(name, Words) for name in ("url", "branch", "verdict", "category", "rule", "signature", "host", "quote")),
     *(Column(name, JSON(none_as_null=True)) for name in ("findings", "suspects")),
-    *(Column(name, Words) for name in ("attribution", "next_result", "next_sha", "next_url")),
+    *(Column(name, Words) for name in ("ground", "judged", "answers", "next_result", "next_sha", "next_url")),
     *(Column(name, Moment) for name in ("probed", "next_at")),
     *(Column(name, Words) for name in ("author", "workflow_name", "shard")),
+    Column("is_held", Boolean, nullable=False, server_default=false()),
     touched(),
     Index("failures_by_pull", "repository_id", "pull", "ended"),
     Index("failures_by_signature", "repository_id", "signature", "ended"),
@@ -190,6 +192,7 @@ failures = Table(
         "failures_lasting", "repository_id", "branch", "ended", where="branch IS NOT NULL AND next_result IS NULL"
     ),
     partial_index("failures_suspect", "repository_id", "ended", where=IS_FAULT_OR_TIMEOUT),
+    partial_index("failures_cured", "repository_id", "ended", where=IS_CURED),
     Index("failures_by_age", "touched"),
 )
 
@@ -207,20 +210,6 @@ passes = Table(
     touched(),
     partial_index("passes_by_host", "repository_id", "host", "ended", where="host IS NOT NULL"),
     Index("passes_by_age", "touched"),
-)
-
-flakes = Table(
-    "flakes",
-    metadata,
-    repository_key(),
-    *(Column(name, Words, primary_key=True) for name in ("finding", "sha", "job_id")),
-    Column("ended", Moment, nullable=False),
-    Column("pull", Integer),
-    Column("trusted", Boolean, nullable=False),
-    Column("url", Words),
-    Column("label", Words, nullable=False),
-    *(Column(name, Words) for name in ("error", "author")),
-    touched(),
 )
 
 incidents = Table(

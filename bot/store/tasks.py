@@ -32,7 +32,7 @@ class TaskKind(StrEnum):
     FIRST_CONFIG = "first-config"  # read it before any failure, if the App could keep a merge check
     KNOWN_ISSUES = "known-issues"  # list a repository's known issues, and keep the comment on each
     PURGE = "purge"  # delete text that a person removed; the subject is its pull request, or 0 for all
-    OUTAGE = "outage"  # watch a fault; the subject is its signature
+    CAUSE = "outage"  # review what is known of a cause, and watch its outage; the subject is its signature
     INCIDENTS = "incidents"  # review a repository's incidents, and tell of them
     REDELIVERY = "redelivery"  # ask for missed deliveries; the subject is their ids, with commas
     DELIVERIES = "deliveries"

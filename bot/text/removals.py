@@ -8,7 +8,7 @@ from hashlib import blake2b
 from itertools import chain, dropwhile, pairwise
 from typing import TypeVar
 
-from bot.model import Diagnosis, Finding, Line, Location, Name, Result
+from bot.model import Diagnosis, Finding, Line, Location, Name
 
 PLACEHOLDER = "[removed]"
 WORD = re.compile(r"""[^\s"'`=:,;()<>\[\]{}@/\\…\xd7]+""")
@@ -91,6 +91,7 @@ def clean_diagnosis(diagnosis: Diagnosis, digests: Set[str]) -> Diagnosis:
     if not digests:
         return diagnosis
     excerpt, findings = _clean_together(diagnosis.excerpt, diagnosis.findings, digests)
+    opinion = diagnosis.opinion
     return replace(
         diagnosis,
         excerpt=tuple(excerpt),
@@ -105,19 +106,8 @@ def clean_diagnosis(diagnosis: Diagnosis, digests: Set[str]) -> Diagnosis:
         running=without_removed(diagnosis.running, digests),
         why_unfinished=diagnosis.why_unfinished
         and tuple(_clean_name(part, digests) for part in diagnosis.why_unfinished),
-        opinion=without_removed(diagnosis.opinion, digests),
+        opinion=opinion and replace(opinion, reason=without_removed(opinion.reason, digests)),
     )
-
-
-def clean_result(result: Result, digests: Set[str]) -> Result:
-    if not (digests and result.diagnosis):
-        return result
-
-    tests: dict[str | Name, Name] = {
-        Name(test): Name(without_removed(test, digests)) for test in result.diagnosis.tests
-    }
-    notes = tuple(tuple(tests.get(part, part) for part in note) for note in result.notes)
-    return replace(result, diagnosis=clean_diagnosis(result.diagnosis, digests), notes=notes)
 
 
 def has_removed_text(diagnosis: Diagnosis) -> bool:

@@ -14,7 +14,7 @@ from bot.features.incidents import queries as store
 from bot.features.incidents.chat_formats import slack
 from bot.features.incidents.policy import Description, IncidentKind, Suspects, Trouble, advance
 from bot.features.incidents.wording import issue_body, issue_title, message
-from bot.history.policy.machines import find_sickness
+from bot.history.questions.machines import find_sickness
 from bot.model import Name
 from bot.store.tables import metadata
 from tests.history.test_policy import failing, fault

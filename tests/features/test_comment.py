@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from bot.features.commands.parsing import parse_commands
 from bot.features.comment.report import build_report
 from bot.features.comment.wording import render_comment
-from bot.model import Diagnosis, Finding, Line, Location, Name, Result, Verdict
+from bot.judge.result import Result
+from bot.model import Diagnosis, Finding, Line, Location, Name, Verdict
 from bot.text import inert
 from tests.support.records import PULL, REPOSITORY, result
 

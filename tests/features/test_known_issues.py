@@ -8,8 +8,8 @@ from bot.config import ConfigError
 from bot.features.known_issues.blocks import Block, blocks_for, parse_blocks
 from bot.features.known_issues.policy import Change, KnownIssue, Repeats, cover, find_matches
 from bot.job_names import matches_glob
+from bot.judge.causes import Correction, apply_corrections, cause_of
 from bot.judge.changes import ChangedFiles
-from bot.judge.corrections import Correction, apply_corrections, cause_of
 from bot.model import Diagnosis, Finding, Line, Verdict
 from tests.support.records import failed_tests, result
 

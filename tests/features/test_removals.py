@@ -10,7 +10,7 @@ LINE = "2026-01-02 db: login with swordfish refused for user admin on port 5432"
 
 
 def comment(*lines):
-    return "Failure in [`linux`](https://example.com)\n" + "\n".join(f"- {inert.code(line, 240)}" for line in lines)
+    return "Sighting in [`linux`](https://example.com)\n" + "\n".join(f"- {inert.code(line, 240)}" for line in lines)
 
 
 def hidden(before, after):
@@ -38,7 +38,7 @@ def test_however_it_was_removed_it_stays_hidden_in_a_later_run(after):
 
 def test_an_edit_that_only_adds_or_rewords_the_bots_own_text_hides_nothing():
     before = comment(LINE)
-    assert not hidden(before, before.replace("Failure in", "Trouble with") + "\nI am on it.")
+    assert not hidden(before, before.replace("Sighting in", "Trouble with") + "\nI am on it.")
 
 
 def test_only_what_looks_like_a_secret_is_hidden_in_other_pull_requests():
@@ -71,7 +71,7 @@ def test_a_word_that_is_edited_out_of_one_of_two_copies_goes_from_both():
 
 
 def test_a_word_that_is_edited_out_of_a_jobs_name_stays_out():
-    before = "Failure in [`deploy (prod, swordfish)`](https://example.com) on `main`"
+    before = "Sighting in [`deploy (prod, swordfish)`](https://example.com) on `main`"
     digests = hidden(before, before.replace("swordfish", "x"))
     assert clean_comment(before, digests) == before.replace("swordfish", "[removed]")
 

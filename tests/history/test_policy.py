@@ -4,18 +4,18 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from bot.history.policy.flaky import earlier_flakes, flakes_of, judge_flaky
+from bot.history.policy.judge import History, judge
 
 from bot.config import Config
 from bot.features.retest.policy import Restraint, Situation, plan_retests
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
-from bot.history.policy.base import compare
-from bot.history.policy.flaky import earlier_flakes, flakes_of, judge_flaky
-from bot.history.policy.judge import History, judge
-from bot.history.policy.machines import find_sickness
-from bot.history.policy.next_results import follow_up
-from bot.history.policy.outages import find_outage
-from bot.history.policy.reruns import lone_repeats
-from bot.history.records import UNRECORDED_ERROR, Attribution, Failure, NextResult, Origin, Pass, failure_of
+from bot.history.next_results import follow_up
+from bot.history.questions.base import compare
+from bot.history.questions.machines import find_sickness
+from bot.history.questions.outages import find_outage
+from bot.history.questions.reruns import lone_repeats
+from bot.history.records import UNRECORDED_ERROR, Attribution, NextResult, Origin, Pass, Sighting, sighting_of
 from bot.model import Diagnosis, Finding, RerunScope, Verdict
 from tests.support.records import NOW, result
 
@@ -26,7 +26,7 @@ def ago(minutes):
 
 def failure(minutes=0, **fields):
     moment = ago(minutes)
-    plain = Failure(f"sha{minutes}", f"id{minutes}", "CI", "", "unit", "", moment, moment, moment, complete=True)
+    plain = Sighting(f"sha{minutes}", f"id{minutes}", "CI", "", "unit", "", moment, moment, moment, complete=True)
     return replace(plain, **fields)
 
 
@@ -80,7 +80,7 @@ def test_a_flaky_test_has_to_fail_twice_on_the_base():
 
 def test_namesakes_are_not_compared_with_the_base():
     one, other = result("unit", "code"), result("unit", "passed", id="other")
-    there = failure_of(one, Origin("base", branch="main"), NOW)
+    there = sighting_of(one, Origin("base", branch="main"), NOW)
     history = History(NOW, base={there.identity: [there]})
     assert judge([one], Origin("head", 1), history).results[0].on_base
     assert not judge([one, other], Origin("head", 1), history).results[0].on_base
@@ -134,7 +134,7 @@ def test_what_is_no_flake():
     ],
 )
 def test_what_follows_a_failure(sha, outcome, job, next_result):
-    earlier = failure_of(result("unit", "code", finished=ago(10)), Origin("head", 1), NOW)
+    earlier = sighting_of(result("unit", "code", finished=ago(10)), Origin("head", 1), NOW)
     followed = follow_up([earlier], [result("unit", outcome, id="later", **job)], Origin(sha, 1), NOW)
     assert [each.next_result for each in followed] == [next_result] * bool(next_result)
 

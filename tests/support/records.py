@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from bot.model import Diagnosis, Finding, Job, Line, Pull, Repository, RerunScope, Result, State, Verdict
+from bot.judge.result import Result
+from bot.model import Diagnosis, Finding, Job, Line, Pull, Repository, RerunScope, State, Verdict
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")

@@ -13,7 +13,7 @@ from bot.classify.scan.hits import Hit
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare
-from bot.model import CONFIDENT, WORDING_RULE, Diagnosis, Verdict
+from bot.model import CONFIDENT, WORDING_RULE, ChangeLink, Diagnosis, Verdict
 
 _READS_LIKE = {
     "other": "Reads like a mistake in the repository",
@@ -48,7 +48,7 @@ def fault_signature(hit: Hit) -> str:
 
 
 def with_change(diagnosis: Diagnosis, decision: Decision, context: ContextReader) -> Diagnosis:
-    """What the change brought in, and then failed, is the change's. A sick machine is not."""
+    """Note whether the change brought in what failed. It can't have brought in a sick machine."""
     is_remote = diagnosis.category in ("network", "registry", "rate-limit", "other")
     if not (diagnosis.in_doubt and is_remote and decision.scores) or decision.verdict is not diagnosis.verdict:
         return diagnosis
@@ -56,14 +56,10 @@ def with_change(diagnosis: Diagnosis, decision: Decision, context: ContextReader
     nearby = [bare(text) for _, text in best.log.lines(best.line - 2, best.line + 2)]
     lines = [best.words, *([decision.hit.words] if decision.hit else [])]
     lines += [] if any(map(outside_host, lines)) else [text for text in nearby if not text.startswith(("+", "$"))]
-    blamed = replace(diagnosis, verdict=Verdict.CODE, confidence=max(decision.probability(Verdict.CODE), CONFIDENT))
-    if name := context.added_name(lines):
-        summary = "Something that this change added could not be reached or found"
-        signature = signatures.digest("added", name)
-        return replace(blamed, category="config", summary=summary, signature=signature, in_doubt=False, complete=False)
+    if context.added_name(lines):
+        return replace(diagnosis, change_link=ChangeLink.ADDED)
     if diagnosis.verdict is not Verdict.CODE and context.edited_step(best.log, lines):
-        # It keeps its signature and its doubt, so that history can still find that others meet the same fault.
-        return replace(blamed, category="config", summary="A step that this change edited failed", complete=False)
+        return replace(diagnosis, change_link=ChangeLink.EDITED_STEP)
     return diagnosis
 
 

@@ -68,8 +68,6 @@ def explain(reasoning: Reasoning) -> Explanation:
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"
     elif diagnosis.rule not in (_own_rule(decision), TESTS_BESIDE_FAULT):
         won = "a plug-in's answer, or what the CI system reports"
-    elif diagnosis.verdict is not decision.verdict:
-        won = "the change brought in what failed, or edited its step"
     return Explanation(won, shown(log.step.name), (first, last), tuple(set_aside))
 
 

@@ -26,6 +26,7 @@ class Truth(StrEnum):
     BASE = "broken base"
     FLAKE = "flaky test"
     FAULT = "fault"
+    STORY = "story"
 
 
 @dataclass(frozen=True, slots=True)

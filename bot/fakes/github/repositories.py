@@ -62,7 +62,7 @@ class Repository(Tracker):
         *,
         fork: bool = False,
         base: str = "main",
-        files: Sequence[str] | Mapping[str, str] = ("README.md",),
+        files: Sequence[str] | Mapping[str, str] = ("src/widgets.py",),
         branch: str | None = None,
         title: str = "Improve the widgets",
         draft: bool = False,

@@ -18,16 +18,16 @@ from bot.features.known_issues.wording import issue_body, issue_title
 from bot.features.reconciliation import Reconciliation
 from bot.github.errors import Rejected
 from bot.job_names import jobs_named, spellings
-from bot.judge.corrections import Correction, cause_of, may_hide_failures, was_stopped
-from bot.judge.grouping import diagnosis_of
-from bot.model import KNOWN_ISSUE_LABEL, Result, State, Verdict
-from bot.reconcile.guidance import guide
-from bot.reconcile.results import shown_from_queue
+from bot.judge.causes import cause_of, may_hide_failures, was_stopped
+from bot.judge.evidence import Correction
+from bot.judge.result import Result
+from bot.model import KNOWN_ISSUE_LABEL, State, Verdict
 from bot.text import inert
-from bot.text.removals import PLACEHOLDER, clean_result
+from bot.text.removals import PLACEHOLDER, clean_diagnosis
 from bot.text.words import listed
 
 VERDICTS = {"code": Verdict.CODE, "infrastructure": Verdict.INFRASTRUCTURE, "infra": Verdict.INFRASTRUCTURE}
+NEED_THE_APP = (Verb.VERDICT, Verb.OVERRIDE)
 RESET = "reset"
 TOO_GENERIC = "its log shows only a cause that any bug could have, such as `exit code 1` or a time-out"
 UNLISTED = "its log may not list all that failed, so a real bug could hide behind it"
@@ -41,13 +41,13 @@ class StillReading(Exception):
     """The command waits for the log of the job that it names."""
 
 
-async def run_commands(step: Reconciliation) -> None:
+async def run_commands(step: Reconciliation) -> bool:
+    """Return whether there were any."""
     waiting = [each for each in step.requests.commands if each.state is RequestState.WAITING]
     for request in waiting:
         with suppress(StillReading):
             await step.requests.save(await _carry_out(step, request))
-    if waiting:
-        await guide(step)
+    return bool(waiting)
 
 
 async def _carry_out(step: Reconciliation, request: Request) -> Request:
@@ -57,6 +57,8 @@ async def _carry_out(step: Reconciliation, request: Request) -> Request:
     refusals = []
     for argument in request.scopes:
         try:
+            if step.workflow and request.verb in NEED_THE_APP:
+                raise Refusal("it needs the ci-triage App, and this is the Action")
             await COMMANDS[request.verb](step, request, argument)
         except Refusal as refusal:
             refusals.append(f"`/ci-triage {request.verb}` did nothing: {refusal}.")
@@ -67,21 +69,23 @@ async def _carry_out(step: Reconciliation, request: Request) -> Request:
 async def _known(step: Reconciliation, request: Request, name: str) -> None:
     services, api, result = step.services, step.api, _failed_job(step, name)
     assert result.diagnosis
-    if not result.job.quotable:
+    if not (result.job.quotable and step.decision.may_quote):
         raise Refusal("that job's log is not public, and the issue would quote it")
     if may_hide_failures(result.diagnosis):
         raise Refusal(UNLISTED)
     if was_stopped(result.diagnosis):
         raise Refusal(TOO_GENERIC)
     await list_known_issues(services, api)  # which shows the issue, if this command has opened it before
-    (matches,) = await asyncio.to_thread(find_matches, [result], await load_known_issues(services, api))
-    matched = {match.finding for match in matches}
-    new = tuple(finding for finding in result.diagnosis.findings if finding not in matched | result.inherited)
+    matches = await asyncio.to_thread(find_matches, [result], await load_known_issues(services, api))
+    matched = {match.finding for match in matches.get(result.job.id, ())}
+    new = tuple(
+        finding for finding in result.diagnosis.findings if finding not in matched | result.evidence.past.inherited
+    )
     if matched and not new:
         return
-    shown = clean_result(result, step.decision.removed)
+    shown = replace(result, diagnosis=clean_diagnosis(result.diagnosis, step.decision.removed))
     blocks = blocks_for(result.diagnosis, new)
-    if PLACEHOLDER in "".join(blocks).replace("\\", "") or not set(blocks) <= set(blocks_for(diagnosis_of(shown))):
+    if PLACEHOLDER in "".join(blocks).replace("\\", "") or not set(blocks) <= set(blocks_for(shown.reading)):
         raise Refusal("the issue would quote text that was removed from the comment. Write the issue yourself")
     if not blocks:
         raise Refusal(TOO_GENERIC)
@@ -130,11 +134,9 @@ async def _override(step: Reconciliation, _request: Request, reason: str) -> Non
 
 
 def _failed_job(step: Reconciliation, typed: str) -> Result:
-    """As the classifier judged it. Several jobs will do if they have one cause."""
+    """Several jobs will do if they have one cause."""
     name = job_name(typed)
-    judged = step.results
-    in_queue = shown_from_queue(judged.queue.results) if judged.queue and judged.shows_queue else []
-    failed = [r for r in judged.reading.results + in_queue if r.job.state is State.FAILED and not r.consequence]
+    failed = [result for result in step.decision.results if result.job.state is State.FAILED and not result.consequence]
     exact = [each for each in failed if name in spellings(each.job)]
     named = exact or [each for each in failed if jobs_named([each.job], name)]
     if not named:

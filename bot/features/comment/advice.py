@@ -6,7 +6,8 @@ from bot.features.comment.entry import is_unexplained_check
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
 from bot.features.retest.policy import also_rerun
-from bot.model import Job, State, Verdict
+from bot.judge.table import Blame, Ground
+from bot.model import CONFIDENT, Job, State, Verdict
 from bot.text import inert
 from bot.text.words import count, joined
 
@@ -67,49 +68,83 @@ def next_step(report: Report, refer: References) -> str:
         if report.pull.is_merged and _own(report):
             return "Next: fix this in a new pull request, since this one is merged."
         return f"Next: nothing here, since this pull request is {state}."
-    steps = [*_fixes(report, refer)]
+    steps = [*_fixes(report, refer), *_help_needed(report)]
     # A push starts every job anew, so a retest before it would be wasted.
-    will_push = bool(_own(report)) or any(cause.base_fixed for cause in report.causes_in(Section.BASE))
+    will_push = bool(_own(report)) or Ground.FIXED_ON_BASE in _grounds(report)
     rerunnable = [cause for cause in report.causes if _may_pass_on_rerun(cause) and not cause.is_queued]
     if not will_push:
         steps += _reruns(report, rerunnable, refer)
-        steps += ["ask a maintainer to approve the waiting jobs"] * bool(report.waiting)
+        if report.waiting:
+            steps.append("ask a maintainer to approve the waiting jobs")
     if any(cause.is_queued for cause in report.causes):
-        steps.append(f"{'then ' * bool(steps)}add this pull request to the merge queue again")
+        requeue = "add this pull request to the merge queue again"
+        steps.append(f"then {requeue}" if steps else requeue)
     if not steps:
         return f"Next: {_nothing_to_do(report)}."
-    sentence = ", ".join([*steps[:-1], "and " * (len(steps) > 1) + steps[-1]])
-    return f"Next: {sentence}{'; your next push reruns everything' * (will_push and bool(rerunnable))}."
+    sentence = f"{', '.join(steps[:-1])}, and {steps[-1]}" if len(steps) > 1 else steps[0]
+    if _is_unlinked(report) and all(job.run for cause in _own(report) for job in cause.jobs) and not report.rerun_asked:
+        return f"Next: {sentence}; otherwise comment `/retest`."
+    return f"Next: {sentence}; your next push reruns everything." if will_push and rerunnable else f"Next: {sentence}."
 
 
 def _own(report: Report) -> list[Cause]:
-    return [cause for cause in report.causes_in(Section.CODE) if not cause.flaky]
+    return [cause for cause in report.causes_in(Section.CODE) if cause.judgement.blame is not Blame.ELSEWHERE]
+
+
+def _grounds(report: Report) -> set[Ground]:
+    return {cause.judgement.ground for cause in report.causes if cause.section is not Section.RERUNNING}
+
+
+def _is_unlinked(report: Report) -> bool:
+    """Whether there are code failures to fix, but nothing shows that any of them is this change's."""
+    judgements = [cause.judgement for cause in _own(report)]
+    return bool(judgements) and all(
+        judgement.blame is Blame.UNCLEAR
+        and not judgement.why_futile
+        and (judgement.category == "test" or judgement.confidence < CONFIDENT)
+        for judgement in judgements
+    )
+
+
+def _is_upstream_break(cause: Cause) -> bool:
+    return cause.judgement.ground is Ground.SHARED and cause.section in (Section.CODE, Section.UNKNOWN)
 
 
 def _may_pass_on_rerun(cause: Cause) -> bool:
-    if cause.section is Section.KNOWN and cause.blocks_merge:
-        return not cause.is_unpaid
-    return (cause.flaky or cause.section in (Section.INFRASTRUCTURE, Section.CANCELLED)) and not cause.is_unpaid
+    judgement = cause.judgement
+    if cause.section is Section.KNOWN:
+        return judgement.is_flaky or cause.blocks_merge
+    if judgement.why_futile or _is_upstream_break(cause) or cause.section is Section.RERUNNING:
+        return False
+    return judgement.blame is Blame.ELSEWHERE or cause.section is Section.CANCELLED
 
 
 def _fixes(report: Report, refer: References) -> Iterator[str]:
     if own := _own(report):
-        yield f"fix {_things_to_fix(own)}"
-    unknown = [cause for cause in report.causes_in(Section.UNKNOWN) if not cause.flaky]
+        yield f"fix {_things_to_fix(own)}" + (" if this change is the cause" if _is_unlinked(report) else "")
+    unknown = [cause for cause in report.causes_in(Section.UNKNOWN) if cause.judgement.blame is not Blame.ELSEWHERE]
     if checks := [job for cause in unknown if is_unexplained_check(cause) for job in cause.jobs]:
         yield f"see what {_few(checks, refer, 'check')} {'asks' if len(checks) == 1 else 'ask'} for"
     if jobs := [(cause, job) for cause in unknown if not is_unexplained_check(cause) for job in cause.jobs]:
         ended = "timed out" if all(cause.diagnosis.category == "timeout" for cause, _ in jobs) else "failed"
         yield f"find out why {_few([job for _, job in jobs], refer)} {ended}"
-    if any(cause.is_unpaid for cause in report.causes_in(Section.INFRASTRUCTURE)):
+
+
+def _help_needed(report: Report) -> Iterator[str]:
+    """Yield the steps that wait for somebody else."""
+    grounds, base = _grounds(report), inert.code(report.pull.base)
+    if Ground.NO_ACCESS in grounds:
+        yield "ask a maintainer to run what needs secrets or write access"
+    if Ground.UNPAID in grounds:
         yield "ask the repository's owner to settle its billing before any retest"
-    if inherited := report.causes_in(Section.BASE):
-        base, is_fixed = inert.code(report.pull.base), all(cause.base_fixed for cause in inherited)
-        yield (
-            f"update this branch, since {base} has been fixed"
-            if is_fixed
-            else f"update this branch once {base} is fixed"
-        )
+    if any(map(_is_upstream_break, report.causes)):
+        yield "tell a maintainer that other pull requests fail in the same way, and retest once that is mended"
+    elif any(cause.judgement.ground is Ground.DOCUMENTS_ONLY and cause.judgement.why_futile for cause in report.causes):
+        yield "ask a maintainer why this fails on a change to the documentation"
+    if Ground.ON_BASE in grounds:
+        yield f"update this branch once {base} is fixed"
+    elif Ground.FIXED_ON_BASE in grounds:
+        yield f"update this branch, since {base} has been fixed"
 
 
 def _things_to_fix(causes: list[Cause]) -> str:
@@ -123,26 +158,31 @@ def _things_to_fix(causes: list[Cause]) -> str:
 
 
 def _reruns(report: Report, causes: list[Cause], refer: References) -> Iterator[str]:
-    if any(cause.held for cause in causes):
+    if any(cause.judgement.is_held for cause in causes):
         yield "wait for the outage to end"
     jobs = [
-        (cause, job) for cause in causes if not cause.held for job in cause.jobs if job.id not in report.rerun_asked
+        (cause, job)
+        for cause in causes
+        if not cause.judgement.is_held
+        for job in cause.jobs
+        if job.id not in report.rerun_asked
     ]
     if wanted := [(cause, job) for cause, job in jobs if job.run]:
-        yield _command(report, {cause.section for cause, _ in wanted}, [job for _, job in wanted], refer)
+        yield _command(report, [cause for cause, _ in wanted], [job for _, job in wanted], refer)
     if elsewhere := [job for _, job in jobs if not job.run]:
         yield f"get {_few(elsewhere, refer)} rerun in the CI system, since that can't be done from here"
 
 
-def _command(report: Report, sections: set[Section], wanted: list[Job], refer: References) -> str:
+def _command(report: Report, causes: list[Cause], wanted: list[Job], refer: References) -> str:
     """The narrowest command that reruns `wanted`, and whatever else it would rerun."""
     failed = [each for each in report.results if each.job.state is State.FAILED and each.job.run and not each.ignored]
+    sections = {cause.section for cause in causes}
     if sections == {Section.INFRASTRUCTURE}:
         command, kind = "/retest infra", ""
         covered = [each.job for each in failed if each.verdict is Verdict.INFRASTRUCTURE]
-    elif sections <= {Section.CODE, Section.UNKNOWN, Section.KNOWN}:
+    elif all(cause.judgement.is_flaky or cause.known_issue for cause in causes):
         command, kind = "/retest flaky", "likely flaky"
-        covered = [each.job for each in failed if each.flaky or each.known_issue]
+        covered = [each.job for each in failed if each.is_flaky or each.known_issue]
     else:
         command, kind = "/retest", "cancelled" if sections == {Section.CANCELLED} else ""
         covered = [each.job for each in failed]

@@ -58,10 +58,9 @@ class Entry:
     def paragraphs(self) -> Iterator[str]:
         cause, diagnosis = self._cause, self._diagnosis
         yield "\n".join([self._title(), *(f"- {item}" for item in self._items())])
-        if diagnosis.opinion is not None:
-            reason = f": {inert.code(diagnosis.opinion, self._detail.width)}" if diagnosis.opinion else "."
-            yield f"> This verdict is a language model's{reason}"
         yield from (f"> {self._refer.sentence(note)}" for note in cause.notes[: self._detail.notes])
+        if diagnosis.opinion:
+            yield f"> The model says: {inert.code(diagnosis.opinion.reason, self._detail.width)}"
         yield from self._all_findings()
         if len(cause.jobs) > INLINE_JOBS:
             rows = [self._refer.job(job) for job in cause.jobs[: self._detail.jobs]]

@@ -42,7 +42,9 @@ async def _publish(step: Reconciliation, decision: PullDecision) -> None:
     removed = await step.services.database.run(diagnoses.removed, step.key)
     if removed != decision.removed:
         report = await asyncio.to_thread(lambda: replace(decision, removed=removed).report)
-    body = step.add_footer(clean_comment(await asyncio.to_thread(render_comment, report), removed))
+    body = clean_comment(await asyncio.to_thread(render_comment, report), removed)
+    if step.workflow:
+        body = step.workflow.with_footer(step, body)
     if digest(body) == record.comment_digest:
         return
     causes = {(cause.section, cause.diagnosis.signature or cause.diagnosis.summary) for cause in report.causes}

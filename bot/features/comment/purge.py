@@ -6,10 +6,9 @@ import sqlalchemy as sa
 
 from bot.features.incidents import queries as incidents
 from bot.github.repository import RepositoryAPI
-from bot.history.store import failures
+from bot.history.store import sightings
 from bot.services import Services
 from bot.store import diagnoses, pulls
-from bot.store.tables import flakes
 from bot.store.tasks import Followup, Mark, Priority, Task
 from bot.text.removals import PLACEHOLDER, clean_finding, unless_removed, without_removed
 
@@ -44,21 +43,17 @@ def purge_commit(connection: sa.Connection, repository_id: int, sha: str, digest
     decisive = {
         each.job_id: row.text for each in stored for row in each.diagnosis.excerpt if row.line == each.diagnosis.line
     }
-    for failure in failures.of_commit(connection, repository_id, sha):
+    for failure in sightings.of_commit(connection, repository_id, sha):
         findings = tuple(clean_finding(finding, digests) for finding in failure.findings)
         quote = PLACEHOLDER if decisive.get(failure.job_id) == PLACEHOLDER else without_removed(failure.quote, digests)
         host = unless_removed(failure.host, digests)
         if astuple(cleaned := replace(failure, findings=findings, quote=quote, host=host)) != astuple(failure):
-            failures.amend(connection, repository_id, [cleaned], "findings", "quote", "host")
-    of_commit = (flakes.c.repository_id == repository_id) & (flakes.c.sha == sha)
-    for label in connection.scalars(sa.select(flakes.c.label).where(of_commit).distinct()).all():
-        if (kept := without_removed(label, digests)) != label:
-            connection.execute(sa.update(flakes).where(of_commit, flakes.c.label == label).values(label=kept))
+            sightings.amend(connection, repository_id, [cleaned], "findings", "quote", "host")
     return held_any
 
 
 def _commits(connection: sa.Connection, repository_id: int, number: int) -> set[str]:
-    in_history = failures.of_pull(connection, repository_id, number)
+    in_history = sightings.of_pull(connection, repository_id, number)
     return {*diagnoses.commits(connection, repository_id, number), *(each.sha for each in in_history)}
 
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from bot.classify.workspace import is_absolute, is_dependency
+from bot.classify.workspace import is_absolute
 from bot.features.comment.report import Report
+from bot.judge.changes import is_foreign, plain_path
 from bot.model import QUEUE_EVENT, Diagnosis, Job, Location, Name, Sentence
 from bot.text import inert
 from bot.text.words import listed, written
@@ -32,16 +33,14 @@ class References:
 
     def source(self, location: Location) -> str:
         """A link only where the file is known to be at that path in the repository."""
-        path = location.path.replace("\\", "/").removeprefix("./")
-        is_foreign = is_dependency(path) or "../" in path
-        is_inexact = location.is_partial or is_absolute(path)
-        changed = self._report.changed_file(path, is_inexact and not is_foreign)
+        path, changed = plain_path(location.path), self._report.changed_files.find(location)
         line = f":{location.line}" if location.line else ""
-        if not changed and (is_foreign or is_inexact):
+        if not changed and (is_foreign(path) or location.is_partial or is_absolute(path)):
             return inert.code((path.rpartition("/")[2] if location.is_partial else path) + line)
         path = changed or path
         url = f"{self._report.repository.url}/blob/{self._report.pull.sha}/{quote(path, errors='replace')}"
-        return self._name(Name(path + line, url + line.replace(":", "#L"))) + " (a changed file)" * bool(changed)
+        link = self._name(Name(path + line, url + line.replace(":", "#L")))
+        return f"{link} (a changed file)" if changed else link
 
     def log_line(self, job: Job, diagnosis: Diagnosis) -> str:
         if not (job.log_url and diagnosis.line):

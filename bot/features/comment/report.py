@@ -1,27 +1,21 @@
 """All that the comment says about a commit's results, before it is put into words."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
-from bot.judge.grouping import JobNames, Trait, by_cause, diagnosis_of, merged_findings
-from bot.model import (
-    BILLING_RULE,
-    QUEUE_EVENT,
-    Diagnosis,
-    Job,
-    Name,
-    Pull,
-    Repository,
-    Result,
-    Sentence,
-    State,
-    Verdict,
-)
+from bot.judge.changes import ChangedFiles
+from bot.judge.grouping import JobNames, Trait, by_cause, merged_findings
+from bot.judge.result import Result
+from bot.judge.table import Blame, Ground, Judgement, as_judged
+from bot.model import QUEUE_EVENT, Diagnosis, Job, Name, Pull, Repository, Sentence, State, Verdict
+from bot.text.removals import clean_diagnosis, without_removed
 
 UNEXPLAINED = Diagnosis(Verdict.UNKNOWN, "other", "Failed")
+QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)
+GROUNDS = list(Ground)
 
 
 class Section(StrEnum):
@@ -42,21 +36,14 @@ class Cause:
 
     section: Section
     diagnosis: Diagnosis  # of the first job, with the findings of all
+    judgement: Judgement  # of the job whose row stands highest in the table
     jobs: tuple[Job, ...]
     hosts: tuple[str, ...] = ()
     notes: tuple[Sentence, ...] = ()
-    base_fixed: bool = False
-    flaky: bool = False
-    held: bool = False
     trait: Trait | None = None
     known_issue: Name | None = None
     blocks_merge: bool = False
     usual_seconds: float | None = None  # of the first job
-
-    @property
-    def is_unpaid(self) -> bool:
-        """A fault that no retest cures."""
-        return self.diagnosis.rule == BILLING_RULE
 
     @property
     def is_queued(self) -> bool:
@@ -78,7 +65,6 @@ class Report:
     passed: tuple[Job, ...] = ()
     recovered: tuple[Job, ...] = ()  # those of `passed` that failed on an earlier attempt
     notes: tuple[Sentence, ...] = ()
-    changed_files: Collection[str] = ()
     rerun_asked: Set[str] = frozenset()  # the ids of the jobs whose retest is waiting to start
 
     def causes_in(self, section: Section) -> list[Cause]:
@@ -87,18 +73,9 @@ class Report:
     def jobs(self, section: Section) -> list[Job]:
         return [job for cause in self.causes_in(section) for job in cause.jobs]
 
-    def changed_file(self, path: str, is_inexact: bool) -> str | None:
-        """The changed file that a log's path means. An inexact path may lack folders at its start, or have more."""
-        namesakes = self._changed_by_name.get(path.rpartition("/")[2], [])
-        alike = [each for each in namesakes if path.endswith(f"/{each}") or each.endswith(f"/{path}")]
-        return path if path in namesakes else alike[0] if is_inexact and len(alike) == 1 else None
-
     @cached_property
-    def _changed_by_name(self) -> dict[str, list[str]]:
-        by_name = defaultdict(list)
-        for path in self.changed_files:
-            by_name[path.rpartition("/")[2]].append(path)
-        return by_name
+    def changed_files(self) -> ChangedFiles:
+        return next(filter(None, (result.evidence.change.files for result in self.results)), ChangedFiles(()))
 
     @property
     def has_failure(self) -> bool:
@@ -130,9 +107,10 @@ def build_report(
     rerunning: Set[str] = frozenset(),
     rerun_asked: Set[str] = frozenset(),
     notes: Sequence[Sentence] = (),
-    changed_files: Collection[str] = (),
+    removed: Set[str] = frozenset(),
+    may_quote: bool = True,
 ) -> Report:
-    """`earlier` is by job key. `rerunning` and `rerun_asked` hold job ids."""
+    """`earlier` is by job key. `rerunning` and `rerun_asked` hold job ids, and `removed` digests of text."""
     earlier = earlier or {}
     failed: defaultdict[tuple[Section, Hashable], list[Result]] = defaultdict(list)
     others: defaultdict[State, list[Job]] = defaultdict(list)
@@ -142,7 +120,8 @@ def build_report(
         job = result.job
         if job.id in rerunning or (job.state is State.RUNNING and job.key in earlier):
             before = result.diagnosis or (earlier[job.key].diagnosis if job.key in earlier else UNEXPLAINED)
-            failed[Section.RERUNNING, before.summary].append(Result(job, before))
+            rerun = Result(job, before)
+            failed[Section.RERUNNING, rerun.judgement.summary].append(rerun)
         elif job.state is not State.FAILED:
             others[job.state].append(job)
         elif result.diagnosis is None:
@@ -150,13 +129,20 @@ def build_report(
         elif result.consequence:
             consequences.append(job)
         else:
-            marks = result.flaky, result.base_fixed, result.known_issue, bool(result.diagnosis.opinion)
-            failed[_section(result), marks].append(result)
+            failed[_section(result), _apart(result)].append(result)
     names = JobNames((result.job for result in counted), others[State.PASSED])
     causes = [
-        _cause(section, group, names) for (section, _), alike in failed.items() for group in _groups(section, alike)
+        _shown(_cause(section, group, names), removed, may_quote=may_quote)
+        for (section, _), alike in failed.items()
+        for group in _groups(section, alike)
     ]
-    causes.sort(key=lambda cause: (list(Section).index(cause.section), cause.flaky, -len(cause.jobs)))
+    causes.sort(
+        key=lambda cause: (
+            list(Section).index(cause.section),
+            cause.judgement.blame is Blame.ELSEWHERE,
+            -len(cause.jobs),
+        )
+    )
     recovered = (
         replace(job, attempt=max(job.attempt if not job.copied else 1, earlier[job.key].attempts + 1))
         for job in others[State.PASSED]
@@ -176,7 +162,6 @@ def build_report(
         passed=tuple(others[State.PASSED]),
         recovered=tuple(recovered),
         notes=tuple(notes),
-        changed_files=changed_files,
         rerun_asked=rerun_asked,
     )
 
@@ -184,7 +169,13 @@ def build_report(
 def _section(result: Result) -> Section:
     if result.known_issue:
         return Section.KNOWN
-    return Section.BASE if result.on_base else Section(diagnosis_of(result).verdict)
+    return Section.BASE if result.is_on_base else Section(result.judgement.verdict)
+
+
+def _apart(result: Result) -> Hashable:
+    """Return what keeps jobs with one cause in entries of their own, since it calls for other advice."""
+    ground = result.ground if result.ground in (Ground.FIXED_ON_BASE, Ground.OPINION) else None
+    return ground, result.is_flaky, result.known_issue
 
 
 def _groups(section: Section, alike: list[Result]) -> list[list[Result]]:
@@ -195,47 +186,63 @@ def _groups(section: Section, alike: list[Result]) -> list[list[Result]]:
 
 def _cause(section: Section, group: list[Result], names: JobNames) -> Cause:
     first, jobs = group[0], tuple(result.job for result in group)
-    quotable = [diagnosis_of(result) for result in group if result.job.quotable]
-    notes = [note for result in group for note in result.notes]
+    judgement = min((result.judgement for result in group), key=lambda judgement: GROUNDS.index(judgement.ground))
+    quotable = [result.reading for result in group if result.job.quotable]
+    diagnosis, notes = as_judged(first.reading, judgement), _notes(judgement, group)
     if quotable:
-        flaky_tests = tuple(dict.fromkeys(test for each in quotable for test in each.flaky_tests))
-        findings, complete = merged_findings(quotable), all(each.complete for each in quotable)
-        diagnosis = replace(quotable[0], findings=findings, complete=complete, flaky_tests=flaky_tests)
+        diagnosis = replace(
+            diagnosis,
+            findings=merged_findings(quotable),
+            complete=all(reading.complete for reading in quotable),
+            flaky_tests=tuple(dict.fromkeys(test for reading in quotable for test in reading.flaky_tests)),
+        )
     else:
-        diagnosis = verdict_alone(diagnosis_of(first))
+        diagnosis = _verdict_alone(diagnosis)
         notes.append(("The log is not public, so it is not quoted here. ", *first.job.quote_hint))
     return Cause(
         section,
         diagnosis,
+        judgement,
         jobs,
-        hosts=tuple(sorted({each.host for each in quotable if each.host})),
-        notes=_distinct(notes),
-        base_fixed=first.base_fixed,
-        flaky=first.flaky,
-        held=any(result.held for result in group),
+        hosts=tuple(sorted({reading.host for reading in quotable if reading.host})),
+        notes=tuple(notes),
         trait=names.trait(jobs),
         known_issue=first.known_issue,
         blocks_merge=any(result.blocks_merge for result in group),
-        usual_seconds=first.usual_seconds,
+        usual_seconds=first.evidence.past.usual_seconds,
     )
 
 
-def verdict_alone(full: Diagnosis) -> Diagnosis:
-    """Without anything from the log, which a language model's reason may quote too."""
+def _notes(judgement: Judgement, group: Sequence[Result]) -> list[Sentence]:
+    """Return the reason, and then one note on each topic that any of the jobs has."""
+    by_topic = {"queue": QUEUE_NOTE} if any(result.job.event == QUEUE_EVENT for result in group) else {}
+    if judgement.ground is not Ground.KNOWN:  # the entry's title names the issue
+        by_topic[judgement.reason.topic] = judgement.reason.text
+    for result in group:
+        for note in result.judgement.notes:
+            by_topic.setdefault(note.topic, note.text)
+        if result.why_blocking:
+            by_topic.setdefault("check", ("The merge check does not excuse this: ", *result.why_blocking, "."))
+    return [note for note in by_topic.values() if note]
+
+
+def _shown(cause: Cause, removed: Set[str], *, may_quote: bool) -> Cause:
+    """Return the cause without the text that people have taken out of the comment."""
+    if not may_quote:
+        return replace(cause, diagnosis=_verdict_alone(cause.diagnosis), hosts=())
+    if not removed:
+        return cause
+    tests: dict[str | Name, Name] = {Name(test): Name(without_removed(test, removed)) for test in cause.diagnosis.tests}
+    return replace(
+        cause,
+        diagnosis=clean_diagnosis(cause.diagnosis, removed),
+        hosts=tuple(host for host in cause.hosts if without_removed(host, removed) == host),
+        notes=tuple(tuple(tests.get(part, part) for part in note) for note in cause.notes),
+    )
+
+
+def _verdict_alone(full: Diagnosis) -> Diagnosis:
+    """Return it without anything from the log, which a language model's reason may quote too."""
     return Diagnosis(
-        full.verdict,
-        full.category,
-        full.summary,
-        full.rule,
-        signature=full.signature,
-        confidence=full.confidence,
-        opinion=None if full.opinion is None else "",
+        full.verdict, full.category, full.summary, full.rule, signature=full.signature, confidence=full.confidence
     )
-
-
-def _distinct(notes: Sequence[Sentence]) -> tuple[Sentence, ...]:
-    """Notes that differ only in their links say one thing."""
-    by_text: dict[tuple[str, ...], Sentence] = {}
-    for note in notes:
-        by_text.setdefault(tuple(part if isinstance(part, str) else part.text for part in note), note)
-    return tuple(by_text.values())

@@ -7,15 +7,15 @@ from bot.features.comment.advice import headline, next_step
 from bot.features.comment.entry import Detail, Entry, bullets, folded, is_unexplained_check
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
-from bot.model import CONFIDENT
+from bot.judge.table import Blame
 from bot.text import inert
-from bot.text.words import count
+from bot.text.words import count, joined
 
 MARKER = "<!-- ci-triage -->"
 MAX_BYTES = 60_000  # GitHub's limit is 65,536
 OPEN_CAUSES = 4  # in a section; the rest are folded
 TITLES = {
-    Section.CODE: ("Code failures", "a retest will not help"),
+    Section.CODE: ("Code failures", None),
     Section.UNKNOWN: ("Unknown failures", "the evidence does not tell, so they may be this change's"),
     Section.BASE: ("Already failing on {base}", "so these jobs say nothing about this change"),
     Section.KNOWN: ("Known issues", "an open issue covers each"),
@@ -76,12 +76,8 @@ class _Writer:
         yield next_step(report, self._refer)
 
     def _title(self, section: Section, causes: list[Cause]) -> str:
-        title, hint = TITLES[section]
-        if any(cause.diagnosis.confidence < CONFIDENT for cause in causes):
-            hint = hint.replace("will not", "will probably not")
-        is_contradicted = any(cause.flaky or cause.held or cause.is_unpaid for cause in causes)
-        is_contradicted |= all(map(is_unexplained_check, causes))
-        return f"**{title.format(base=inert.code(self._report.pull.base))}**" + f" ({hint})" * (not is_contradicted)
+        title = f"**{TITLES[section][0].format(base=inert.code(self._report.pull.base))}**"
+        return f"{title} ({hint})" if (hint := _hint(section, causes)) else title
 
     def _section(self, section: Section, causes: list[Cause]) -> Iterator[str]:
         shown, dropped = causes[: self._detail.causes], causes[self._detail.causes :]
@@ -118,3 +114,16 @@ class _Writer:
         """Where testers report from machines of their own, which of them passed is news too."""
         if jobs := [job for job in self._report.passed if job.remark]:
             yield f"Passed: {self._refer.jobs(jobs, most=max(2, min(self._detail.jobs, 20)))}."
+
+
+def _hint(section: Section, causes: list[Cause]) -> str | None:
+    """Return what holds for every cause in the section."""
+    judgements = [cause.judgement for cause in causes]
+    if section is Section.CODE:
+        reasons = list(dict.fromkeys(judgement.why_futile or "" for judgement in judgements))
+        return f"a retest will not help: {joined(reasons)}" if all(reasons) else None
+    if section is Section.UNKNOWN:
+        is_cleared = any(judgement.blame is Blame.ELSEWHERE for judgement in judgements)
+        return None if is_cleared or all(map(is_unexplained_check, causes)) else TITLES[section][1]
+    is_futile = any(judgement.is_held or judgement.why_futile for judgement in judgements)
+    return None if section is Section.INFRASTRUCTURE and is_futile else TITLES[section][1]

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
-from bot.history.policy.machines import Sickness
-from bot.history.policy.outages import Outage
-from bot.history.records import Failure
+from bot.history.questions.machines import Sickness
+from bot.history.questions.outages import Outage
+from bot.history.records import Sighting
 from bot.model import Name, Sentence, Verdict
 from bot.text.words import listed
 
@@ -115,7 +115,7 @@ def _without_trouble(incident: Incident, now: datetime) -> Incident:
     return replace(incident, ended=now, clear_since=None)
 
 
-def is_broken(failures: Sequence[Failure], *, is_flaky: bool) -> bool:
+def is_broken(failures: Sequence[Sighting], *, is_flaky: bool) -> bool:
     """Whether a job's failures since its last pass on a base branch are more than bad luck."""
     if all(each.verdict is Verdict.INFRASTRUCTURE for each in failures):
         return failures[-1].ended - failures[0].ended > LASTING_FAULT
@@ -138,7 +138,7 @@ def outage(found: Outage) -> Trouble:
     return Trouble(IncidentKind.OUTAGE, first.signature or "", first.ended, description)
 
 
-def failing_jobs(jobs: Sequence[tuple[Failure, Failure]], suspects: Suspects, *, is_nightly: bool) -> Trouble:
+def failing_jobs(jobs: Sequence[tuple[Sighting, Sighting]], suspects: Suspects, *, is_nightly: bool) -> Trouble:
     """`jobs` has each job's first and latest failure on one branch, the oldest breakage first."""
     first, _ = jobs[0]
     branch, pipeline = Name(first.branch or ""), Name(first.workflow_name or first.system)
@@ -153,7 +153,7 @@ def failing_jobs(jobs: Sequence[tuple[Failure, Failure]], suspects: Suspects, *,
     return Trouble(kind, subject, first.ended, Description(title, lead, tuple(lines), suspects))
 
 
-def _job_line(first: Failure, latest: Failure) -> Sentence:
+def _job_line(first: Sighting, latest: Sighting) -> Sentence:
     """Links to the earliest run with this cause that is at hand, so that each new run does not change the issue."""
     shown = first if (first.signature, first.summary) == (latest.signature, latest.summary) else latest
     tests = [Name(each.test) for each in shown.findings if each.test and shown.quotable]

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -11,10 +11,11 @@ import re2
 
 from bot.features.known_issues.blocks import Block, failures_of, messages_of
 from bot.job_names import matches_any
-from bot.judge.changes import ChangedFiles
-from bot.judge.corrections import may_hide_failures
-from bot.judge.grouping import diagnosis_of
-from bot.model import QUEUE_EVENT, Finding, Name, Result, Sentence, Verdict
+from bot.judge.causes import may_hide_failures
+from bot.judge.evidence import Change, Fact, KnownFailure
+from bot.judge.gathering import has_own_failure
+from bot.judge.result import Result
+from bot.model import QUEUE_EVENT, Finding, Name, Sentence
 from bot.text.words import listed
 
 QUIET = timedelta(days=30)  # without a hit, after which an issue may be fixed
@@ -66,18 +67,10 @@ class Repeats:
     broken_here: Set[str] = frozenset()  # they fail every time here, while the job mostly passes elsewhere
 
 
-@dataclass(frozen=True)
-class Change:
-    """What a pull request's author did and said."""
-
-    files: ChangedFiles | None  # None if they could not be listed
-    closes: Set[int] = frozenset()
-
-
-def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> list[list[Match]]:
-    """Return each result's matches. The time hardly grows with the number of issues."""
+def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> dict[str, list[Match]]:
+    """Return the matches of the jobs that have any, by id. The time hardly grows with the number of issues."""
     index = _index_of(tuple(issues))
-    return [list(index.matches(result)) if issues else [] for result in results]
+    return {result.job.id: found for result in results if issues and (found := list(index.matches(result)))}
 
 
 def signatures_by_issue(matches: Sequence[Match]) -> dict[int, list[str]]:
@@ -92,29 +85,25 @@ def recalled_matches(result: Result, issues: Sequence[KnownIssue], matched: Mapp
     issue_of = {signature: issue for issue in issues for signature in matched.get(issue.number, ())}
     return [
         Match(issue, finding, issue.blocks[0].retest)
-        for finding in failures_of(diagnosis_of(result))
+        for finding in failures_of(result.reading)
         if (issue := issue_of.get(_signature(finding)))
     ]
 
 
-def cover(result: Result, matches: Sequence[Match], change: Change, repeats: Repeats, *, keeps_check: bool) -> Result:
-    """Mark a job in which every failure is known, or else the base's."""
-    if not (matches and result.diagnosis):
-        return result
-    issues = list(dict.fromkeys(match.issue.name for match in matches))
-    involvement = _involvement(matches, change)
+def cover(result: Result, matches: Sequence[Match], repeats: Repeats, *, keeps_check: bool) -> KnownFailure:
+    """The issues cover a job in which every failure is known, or else the base's."""
+    issues, past = list(dict.fromkeys(match.issue.name for match in matches)), result.evidence.past
+    involvement = _involvement(matches, result.evidence.change)
     if doubt := involvement or next(_doubts(result, matches, repeats), None):
-        note = ("This matches the known issue ", *listed(issues), f", but is not excused: {doubt}.")
+        note = Fact("known", ("This matches the known issue ", *listed(issues), f", but is not excused: {doubt}."))
         # The base branch may have failed by a flake, so it does not excuse a change that is about this very test.
-        return replace(result, notes=(*result.notes, note), known_doubt=(involvement,) if involvement else None)
-    others: tuple[Sentence, ...] = (("Some of these failures are ", *listed(issues[1:]), "."),) if issues[1:] else ()
+        return KnownFailure(None, note, doubt=(involvement,) if involvement else None)
     retested = [match for match in matches if (keeps_check if match.retest is None else match.retest)]
-    return replace(
-        result,
-        known_issue=issues[0],
-        retest_known=bool(retested) and (keeps_check or not result.on_base),
-        known_doubt=None if result.job.event == QUEUE_EVENT else _retest_doubt(retested, repeats),  # it has no reruns
-        notes=others + result.notes,
+    return KnownFailure(
+        issue=issues[0],
+        note=Fact("known", ("Some of these failures are ", *listed(issues[1:]), ".")) if issues[1:] else None,
+        wants_retest=bool(retested) and (keeps_check or not (past.on_base or past.fixed_on_base)),
+        doubt=None if result.job.event == QUEUE_EVENT else _retest_doubt(retested, repeats),  # it has no reruns
     )
 
 
@@ -128,13 +117,13 @@ def _involvement(matches: Sequence[Match], change: Change) -> str | None:
 
 
 def _doubts(result: Result, matches: Sequence[Match], repeats: Repeats) -> Iterator[str]:
-    diagnosis = diagnosis_of(result)
+    diagnosis, inherited = result.reading, result.evidence.past.inherited
     failures = set(failures_of(diagnosis))
-    if failures - result.inherited - {match.finding for match in matches}:
+    if failures - inherited - {match.finding for match in matches}:
         yield f"the issue covers only {len(matches):,} of the {len(failures):,} failures"
     if may_hide_failures(diagnosis):
         yield "the log may not list all that failed"
-    if repeats.broken_here - {finding.signature for finding in result.inherited}:
+    if repeats.broken_here - {finding.signature for finding in inherited}:
         yield "the test fails every time here, while it mostly passes elsewhere"
 
 
@@ -179,11 +168,11 @@ class _BlockIndex:
         self._tests, self._patterns = _Expressions(self._by_test), _Expressions(self._by_pattern)
 
     def matches(self, result: Result) -> Iterator[Match]:
-        if not result.diagnosis or result.consequence or result.verdict is Verdict.CANCELLED:
+        if not has_own_failure(result):
             return
         applies = lru_cache(None)(lambda globs: not globs or matches_any(result.job, globs))
-        for finding in failures_of(result.diagnosis):
-            messages = messages_of(result.diagnosis, finding)
+        for finding in failures_of(result.reading):
+            messages = messages_of(result.reading, finding)
             for position in self._candidates(finding.test if finding else None, messages):
                 issue, block = self._blocks[position]
                 if applies(block.jobs) and _says(block.pattern, messages):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bot.features.known_issues.blocks import FENCE
 from bot.features.known_issues.policy import QUIET, IssueHit
-from bot.model import KNOWN_ISSUE_LABEL, Result
+from bot.judge.result import Result
+from bot.model import KNOWN_ISSUE_LABEL
 from bot.text import inert
 from bot.text.words import count
 

@@ -8,8 +8,9 @@ from enum import Enum, auto
 
 from bot.config import Config
 from bot.job_names import has_wildcard, matches_any, may_have_part, normalized
-from bot.judge.grouping import diagnosis_of
-from bot.model import GATE_RULE, Job, Name, Result, Sentence, State, Verdict
+from bot.judge.result import Result
+from bot.judge.table import Ground
+from bot.model import GATE_RULE, Job, Name, Sentence, State, Verdict
 
 CHECK_NAME = "ci-triage"
 CLOCK_SLACK = timedelta(seconds=5)  # between a job's end and the skipping of those that needed it
@@ -85,15 +86,14 @@ class MergeVerdict:
         return State.RUNNING if is_waiting else State.PASSED
 
 
-def mark_ignored(results: Sequence[Result], config: Config) -> list[Result]:
+def is_ignored(job: Job, config: Config) -> bool:
     """A job that the merge check names without a wildcard counts, whatever `ignore_jobs` says."""
     insisted = [glob for glob in config.checked_jobs if not has_wildcard(glob)]
-    return [
-        replace(result, ignored=True)
-        if matches_any(result.job, config.ignore_jobs) and not matches_any(result.job, insisted)
-        else result
-        for result in results
-    ]
+    return matches_any(job, config.ignore_jobs) and not matches_any(job, insisted)
+
+
+def mark_ignored(results: Sequence[Result], config: Config) -> list[Result]:
+    return [replace(result, ignored=True) if is_ignored(result.job, config) else result for result in results]
 
 
 def mark_blocking(results: Sequence[Result], required: Set[str], config: Config) -> list[Result]:
@@ -102,21 +102,19 @@ def mark_blocking(results: Sequence[Result], required: Set[str], config: Config)
     marked = []
     for result in results:
         job, status = result.job, statuses.get(result.job.id)
-        if job.state is State.FAILED and (job.name in required or (status in BLOCKING and CHECK_NAME in required)):
-            result = replace(result, blocks_merge=True)
+        blocks = job.state is State.FAILED and (job.name in required or (status in BLOCKING and CHECK_NAME in required))
         reason = why_not_excused(result) if status is JobStatus.UNPROVEN else None
-        if reason and (result.known_issue or reason != result.known_doubt):  # or the issue's own note has said it
-            result = replace(result, notes=(*result.notes, ("The merge check does not excuse this: ", *reason, ".")))
-        marked.append(result)
+        is_said = not result.known_issue and reason == result.evidence.known.doubt  # by the issue's own note
+        marked.append(replace(result, blocks_merge=blocks, why_blocking=None if is_said else reason))
     return marked
 
 
 def why_not_excused(result: Result) -> Sentence | None:
     """For a failure that is known or the base's: what keeps it from passing the check."""
-    diagnosis = diagnosis_of(result)
+    diagnosis = result.reading
     if not (diagnosis.complete and diagnosis.findings):
         return UNLISTED
-    return diagnosis.why_unfinished or result.known_doubt
+    return diagnosis.why_unfinished or result.evidence.known.doubt
 
 
 def judge_merge(results: Sequence[Result], config: Config, context: MergeContext) -> MergeVerdict:
@@ -206,9 +204,9 @@ class _Statuses:
             return JobStatus.NOT_STARTED
         if result.verdict is not Verdict.CODE:
             return JobStatus.FAULT if result.verdict is Verdict.INFRASTRUCTURE else JobStatus.UNKNOWN
-        if result.base_fixed and not result.known_issue:
+        if result.ground is Ground.FIXED_ON_BASE:
             return JobStatus.FIXED_ON_BASE
-        if not (result.known_issue or result.on_base):
+        if not (result.known_issue or result.is_on_base):
             return JobStatus.CODE
         if why_not_excused(result):
             return JobStatus.UNPROVEN
@@ -224,7 +222,7 @@ class _Statuses:
             return True
         # A known issue's retest is planned only once every log of its run has been read.
         run = self._runs[_run_of(job)]
-        return result.retest_known and any(other.job.state is State.FAILED and not other.is_read for other in run)
+        return result.wants_retest and any(other.job.state is State.FAILED and not other.is_read for other in run)
 
     def _of_skipped(self, job: Job) -> JobStatus:
         """GitHub does not say why it skipped a job, so any earlier failure in its run may be the reason."""

@@ -20,7 +20,8 @@ from bot.github.payloads import CheckContent
 from bot.github.repository import RepositoryAPI
 from bot.history.store import passes
 from bot.job_names import matches_any
-from bot.model import QUEUE_EVENT, Result, Sentence, State, Verdict
+from bot.judge.result import Result
+from bot.model import QUEUE_EVENT, Sentence, State, Verdict
 from bot.store.tasks import Mark, Task
 from bot.text.removals import clean_comment
 
@@ -69,15 +70,13 @@ async def write_merge_check(step: Reconciliation) -> None:
 
 def _checked_commits(step: Reconciliation) -> list[CheckedCommit]:
     decision, pull = step.decision, step.pull
-    if not (decision.commit.config.checked_jobs and pull.is_open):
+    if not (decision.commit.config.checked_jobs and pull.is_open) or step.workflow:  # the Action keeps no check
         return []
-    on_head = {result.job.id for result in step.results.head.results}
-    results = [result for result in decision.reading.results if result.job.id in on_head]
     due = {job.id for job in decision.plan.upcoming} | decision.as_if_sent.situation.rerunning
     arrived = pull.pushed or pull.updated or decision.now
-    commits = [CheckedCommit(pull.sha, results, arrived, MergeContext(due, decision.override))]
-    if queued := step.results.queued:
-        commits.append(CheckedCommit(queued.sha, decision.queue_results, queued.position, MergeContext(), True))
+    commits = [CheckedCommit(pull.sha, decision.head, arrived, MergeContext(due, decision.override))]
+    if queued := decision.queue:
+        commits.append(CheckedCommit(queued.sha, queued.results, queued.arrived, MergeContext(), True))
     return commits
 
 

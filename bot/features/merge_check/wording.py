@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from bot.features.merge_check.policy import BLOCKING, EXCUSED, JobStatus, MergeVerdict, why_not_excused
-from bot.model import Result, Sentence, State
+from bot.judge.result import Result
+from bot.model import Sentence, State
 from bot.text import inert
 from bot.text.words import count, joined, written
 

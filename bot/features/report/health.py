@@ -1,13 +1,13 @@
 """A repository's CI health over a period: what `ci-triage report` shows, and its JSON."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from bot.features.incidents.policy import Incident
-from bot.history.records import Flake
+from bot.history.records import Sighting
 from bot.model import Repository
 from bot.text.words import written
 
@@ -144,10 +144,21 @@ def reported(incident: Incident, repository: Repository) -> ReportedIncident:
     return ReportedIncident(incident.kind, title, incident.began, incident.ended, url)
 
 
-def flakiest(by_finding: Iterable[Sequence[Flake]]) -> list[FlakyTest]:
+def flakiest(cured: Iterable[Sighting]) -> list[FlakyTest]:
+    by_finding, names = defaultdict[str, list[Sighting]](list), {}
+    for sighting in cured:
+        for finding in sighting.evidence if sighting.is_flake else ():
+            by_finding[finding.signature].append(sighting)
+            names[finding.signature] = finding.test or sighting.summary
     tests = [
-        FlakyTest(each[-1].label, len(each), len({f.pull for f in each} - {None}), each[-1].ended, each[-1].url)
-        for each in by_finding
+        FlakyTest(
+            names[finding],
+            len(flakes),
+            len({flake.pull for flake in flakes} - {None}),
+            flakes[-1].ended,
+            flakes[-1].url,
+        )
+        for finding, flakes in by_finding.items()
     ]
     return sorted(tests, key=lambda test: (-test.flakes, test.name))[:TOP]
 

@@ -12,11 +12,12 @@ from bot.features.incidents.review import find_suspects
 from bot.features.report import health
 from bot.features.report.health import KINDS, TOP, Health
 from bot.features.retest.reruns import AUTOMATIC
-from bot.history.policy import machines
-from bot.history.recording import last_sickness, present_sickness
-from bot.history.records import Attribution, Failure, NextResult
-from bot.history.store import failures, flakes
+from bot.history.lookup import History
+from bot.history.questions import machines
+from bot.history.records import NextResult, Sighting
+from bot.history.store import sightings
 from bot.hosts import named_machine
+from bot.judge.table import Ground
 from bot.model import Repository, Verdict
 from bot.store import repositories, tables
 
@@ -24,18 +25,17 @@ DEFAULT_DAYS, MOST_DAYS = 30, 3660
 MOST_BROKEN = 50
 MOST_INCIDENTS = 20
 F, P = tables.failures.c, tables.passes.c
-IS_WITHDRAWN = F.attribution.in_([Attribution.WITHDRAWN, Attribution.PERSISTENT])
+IS_WITHDRAWN = F.ground.in_([Ground.LONE_FAULT, Ground.LASTING_FAULT])
+JUDGED = sa.func.coalesce(F.judged, F.verdict)  # failures on base branches are only read
 KIND = sa.case(
-    (F.attribution.in_([Attribution.ON_BASE, Attribution.FIXED]), "base"),
-    (IS_WITHDRAWN, "unknown"),
-    (F.attribution == Attribution.AS_FAULT, "infrastructure"),
-    ((F.verdict == Verdict.CODE) & (F.next_result == NextResult.PASSED), "flaky"),
-    else_=F.verdict,
+    (F.ground.in_([Ground.ON_BASE, Ground.FIXED_ON_BASE]), "base"),
+    ((JUDGED == Verdict.CODE) & (F.next_result == NextResult.PASSED), "flaky"),
+    else_=JUDGED,
 )
-IS_FAULT = (F.verdict == Verdict.INFRASTRUCTURE) & F.attribution.is_distinct_from(Attribution.WITHDRAWN)
+IS_FAULT = F.verdict == Verdict.INFRASTRUCTURE
 MAY_BE_THE_MACHINE = IS_FAULT | (F.category == "timeout")
 ANY = sa.true()
-JOBS, HOURS = sa.func.count(), sa.func.sum(F.seconds) / 3600
+JOBS, HOURS = sa.func.count(), sa.func.sum(sa.type_coerce(F.ended, sa.Float) - sa.type_coerce(F.began, sa.Float)) / 3600
 PASSED, FAILED = (
     sa.func.count().filter(F.next_result == next_result) for next_result in (NextResult.PASSED, NextResult.FAILED)
 )
@@ -66,6 +66,7 @@ class _HealthReader:
     def __init__(self, connection: sa.Connection, repository: Repository, since: datetime, now: datetime) -> None:
         self._connection, self._repository, self._since, self._now = connection, repository, since, now
         self._scope = connection, repository.id
+        self._history = History(*self._scope, now)
         self._counted = (F.ended >= since) & (F.verdict != Verdict.CANCELLED)
 
     def read(self) -> health.RepositoryHealth:
@@ -79,7 +80,7 @@ class _HealthReader:
             failed_hours=round(hours or 0, 2),
             days=self._days(),
             causes=list(self._causes()),
-            flaky_tests=health.flakiest(flakes.by_finding(*self._scope, self._since).values()),
+            flaky_tests=health.flakiest(sightings.cured(*self._scope, self._since)),
             machines=sorted(suspects, key=lambda each: (not each.sick, -each.faults / each.jobs))[:TOP],
             broken=list(self._broken()),
             retests=self._retests(),
@@ -94,8 +95,8 @@ class _HealthReader:
         query = sa.select(*named).where(F.repository_id == self._repository.id, self._counted, where)
         return self._connection.execute(query.group_by(*(sa.text(f"c{index}") for index in range(by)))).all()
 
-    def _example(self, condition: sa.ColumnElement[bool]) -> Failure:
-        return failures.find(*self._scope, self._counted, condition, most=1)[0]
+    def _example(self, condition: sa.ColumnElement[bool]) -> Sighting:
+        return sightings.find(*self._scope, self._counted, condition, most=1)[0]
 
     def _passes(self, *conditions: sa.ColumnElement[bool]) -> int:
         query = sa.select(JOBS).where(P.repository_id == self._repository.id, *conditions)
@@ -130,19 +131,19 @@ class _HealthReader:
                 cause = causes[host].most_common(1)[0][0]
                 latest = self._example((F.host == host) & MAY_BE_THE_MACHINE & (F.summary == cause))
                 jobs = failed + self._passes(P.host == host, P.ended >= self._since)
-                sickness = present_sickness(*self._scope, host, self._now)
+                sickness = self._history.sickness(host)
                 stands_out = faults * (all_jobs - jobs) > 2 * (all_faults - faults) * jobs
                 if sickness or stands_out or faults >= machines.SHARE * jobs:
                     sick, state = (sickness.record, "sick") if sickness else (None, self._state(host, latest))
                     yield health.Machine(host, jobs, faults, cause, latest.ended, latest.url, sick, state)
 
-    def _state(self, host: str, last_fault: Failure) -> str:
-        if last_sickness(*self._scope, host, self._since):
+    def _state(self, host: str, last_fault: Sighting) -> str:
+        if self._history.last_sickness(host, self._since):
             return "sick-when-last-used"
         return "passing" if self._passes(P.host == host, P.ended > last_fault.ended) else "unclear"
 
     def _broken(self) -> Iterator[health.Breakage]:
-        for streak in failures.red_streaks(*self._scope, self._since)[:MOST_BROKEN]:
+        for streak in sightings.red_streaks(*self._scope, self._since)[:MOST_BROKEN]:
             first, latest, suspects = streak[0], streak[-1], find_suspects(*self._scope, streak[0])
             has_span = suspects.last_pass and suspects.commits
             yield health.Breakage(

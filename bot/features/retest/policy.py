@@ -12,7 +12,8 @@ from bot.features.commands.parsing import FLAKY, INFRA, KINDS
 from bot.features.commands.policy import Request, RequestState
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState, under_way
 from bot.job_names import jobs_named, split_names
-from bot.model import BILLING_RULE, CONFIDENT, DEPLOYMENT_EVENTS, Job, RerunScope, Result, State, Verdict
+from bot.judge.result import Result
+from bot.model import DEPLOYMENT_EVENTS, Job, RerunScope, State, Verdict
 
 LONGEST_WAIT = timedelta(hours=24)
 MOST_IN_TURN = 5  # jobs of one run that may be rerun one after another
@@ -135,7 +136,7 @@ class Situation:
         if INFRA in names:
             ids |= {each.job.id for each in self.failed if each.verdict is Verdict.INFRASTRUCTURE and not each.ignored}
         if FLAKY in names:
-            ids |= {each.job.id for each in self.failed if (each.flaky or each.known_issue) and not each.ignored}
+            ids |= {each.job.id for each in self.failed if (each.is_flaky or each.known_issue) and not each.ignored}
         return [result for result in self.failed if result.job.id in ids]
 
     def forbidden_to(self, request: Request) -> set[str]:
@@ -242,12 +243,12 @@ def _plan_automatic(plan: Plan, situation: Situation, run: str, config: Config) 
     if not faults:
         return
     order = _order(faults, failed, (AUTOMATIC,))
-    probes = [result for result in faults if result.probe]
+    probes = [result for result in faults if result.evidence.past.is_probe]
     if (probes or order.unasked) and _may_take_turns(failed, config):
         order = _order((probes or faults)[:1], failed, (AUTOMATIC,))
     if order.unasked:
         restraint = Restraint.MIXED_RUN
-    elif any(result.held for result in faults) and not probes:
+    elif any(result.judgement.is_held for result in faults) and not probes:
         restraint = Restraint.HELD
     elif situation.is_busy(run):
         restraint = Restraint.RUN_UNFINISHED
@@ -274,27 +275,25 @@ def _restraint(result: Result, made: Sequence[Rerun], situation: Situation, conf
         return Restraint.EARLIER
     if len(rounds) >= config.auto_retest_limit:
         return Restraint.SPENT
-    is_fault = result.verdict is Verdict.INFRASTRUCTURE and not result.retest_known
-    return Restraint.UNSURE if is_fault and result.diagnosis and result.diagnosis.confidence < CONFIDENT else None
+    return None if result.wants_retest or result.judgement.is_sure else Restraint.UNSURE
 
 
 def _may_take_turns(failed: list[Result], config: Config) -> bool:
     """So that a probe spends one job's budget, and a job that is not rerun does not strand the rest of its run."""
     own = [each for each in failed if not (each.consequence or each.ignored)]
     transient = [each for each in own if _is_transient(each, config)]
-    needs_no_push = all(each.known_issue or each.on_base or _is_transient(each, config) for each in own)
+    needs_no_push = all(each.known_issue or each.is_on_base or _is_transient(each, config) for each in own)
     return failed[0].job.rerun_scope is RerunScope.ANY or (
         failed[0].job.rerun_scope is RerunScope.ONE_OR_ALL and needs_no_push and len(transient) <= MOST_IN_TURN
     )
 
 
 def _is_transient(result: Result, config: Config) -> bool:
-    if result.ignored or (result.diagnosis and result.diagnosis.rule == BILLING_RULE):
+    if result.ignored or result.consequence:
         return False
-    if result.on_base:
-        return result.retest_known  # since the base may have failed by that very flake
-    is_fault = result.verdict is Verdict.INFRASTRUCTURE
-    return result.retest_known or (config.auto_retest if is_fault else config.auto_retest_flaky and result.flaky)
+    if result.verdict is Verdict.INFRASTRUCTURE and config.auto_retest and not result.judgement.why_futile:
+        return True
+    return result.wants_retest or (config.auto_retest_flaky and result.is_flaky)
 
 
 def _order_in_turn(asked: list[Result], failed: list[Result], requests: tuple[str, ...]) -> Order:

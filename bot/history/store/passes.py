@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from statistics import median
 from typing import Any
@@ -14,6 +14,8 @@ from bot.model import Job
 from bot.store.database import insert, upsert
 from bot.store.tables import passes, runs
 
+MOST_PASSES = 1000
+CLOCK_STEP = timedelta(seconds=1)  # to which GitHub cuts its times
 USUAL_PASSES = 9  # the latest, whose median is a job's usual duration
 NAMES = [field.name for field in fields(Pass)]
 DETAILS = ("workflow", "host", "seconds", "run")
@@ -32,8 +34,12 @@ def name_runs(connection: sa.Connection, repository_id: int, pipelines: Mapping[
     upsert(connection, runs, rows)
 
 
-def on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime, most: int) -> list[Pass]:
+def on_machine(
+    connection: sa.Connection, repository_id: int, host: str, since: datetime, most: int, names: Collection[str] | None
+) -> list[Pass]:
     query = _select(repository_id).where(passes.c.host == host, passes.c.ended > since)
+    if names is not None:
+        query = query.where(passes.c.name.in_(names))
     return [Pass(*row) for row in connection.execute(query.order_by(passes.c.ended.desc()).limit(most))]
 
 
@@ -41,6 +47,13 @@ def last_of(
     connection: sa.Connection, repository_id: int, job: Job, *conditions: sa.ColumnElement[bool]
 ) -> Pass | None:
     return next(iter(latest(connection, repository_id, job, 1, *conditions)), None)
+
+
+def of_job_since(
+    connection: sa.Connection, repository_id: int, job: Job, since: datetime, host: str | None
+) -> list[Pass]:
+    is_there = passes.c.host == host if host else sa.true()
+    return latest(connection, repository_id, job, MOST_PASSES, passes.c.finished >= since - CLOCK_STEP, is_there)
 
 
 def usual_seconds(connection: sa.Connection, repository_id: int, job: Job) -> float | None:

@@ -1,4 +1,4 @@
-"""Every failed attempt, and the questions that history asks of them. Lists are oldest first."""
+"""The sightings of failures, which the table `failures` holds. Lists are oldest first."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -9,12 +9,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bot.history.policy.machines import RECENT_JOBS
-from bot.history.records import UNRECORDED_ERROR, Attribution, Failure, Identity, NextResult, Pass
+from bot.history.questions.machines import RECENT_JOBS
+from bot.history.records import LOCAL, Identity, NextResult, Pass, Sighting
 from bot.history.store import passes
+from bot.judge.table import Ground
 from bot.model import Finding, Verdict
 from bot.store.database import insert
-from bot.store.tables import IS_FAULT_OR_TIMEOUT, failures, pulls
+from bot.store.tables import IS_CURED, IS_FAULT_OR_TIMEOUT, failures, pulls, requests, reruns
 
 MOST_ROWS = 1000  # of one pull request or one signature: the newest
 MOST_VALUES = 100
@@ -22,23 +23,24 @@ BASE_RESULTS = 5  # of one job
 SETTLED_RESULTS = 100  # of one signature
 MACHINE_FAILURES = 60  # reach past one pull request's matrix
 
-NAMES = [field.name for field in fields(Failure)]
+NAMES = [field.name for field in fields(Sighting)]
 COLUMNS = [failures.c[name] for name in NAMES]
 DIAGNOSIS = ("verdict", "category", "rule", "summary", "signature", "findings", "complete", "host", "quote", "suspects")
 NEXT_RESULT = ("next_result", "next_at", "next_sha", "next_url")
+JUDGEMENT = ("ground", "judged", "answers", "is_held")
 IS_OWN_FAILURE = failures.c.verdict.is_distinct_from(Verdict.CANCELLED)
 IS_UNRESOLVED = failures.c.branch.is_not(None) & failures.c.next_result.is_(None) & IS_OWN_FAILURE
 
 Condition = sa.ColumnElement[bool]
 
 
-def add(connection: sa.Connection, repository_id: int, new: Sequence[Failure]) -> None:
+def add(connection: sa.Connection, repository_id: int, new: Sequence[Sighting]) -> None:
     if new:
         rows = [_row(repository_id, failure) for failure in new]
         connection.execute(insert(connection.dialect.name, failures).on_conflict_do_nothing(), rows)
 
 
-def amend(connection: sa.Connection, repository_id: int, changed: Sequence[Failure], *names: str) -> None:
+def amend(connection: sa.Connection, repository_id: int, changed: Sequence[Sighting], *names: str) -> None:
     """Writes only the named columns, since different tasks own different ones."""
     if changed:
         statement = insert(connection.dialect.name, failures)
@@ -49,97 +51,112 @@ def amend(connection: sa.Connection, repository_id: int, changed: Sequence[Failu
 
 def find(
     connection: sa.Connection, repository_id: int, *conditions: Condition, most: int | None = None
-) -> list[Failure]:
+) -> list[Sighting]:
     query = sa.select(*COLUMNS).where(failures.c.repository_id == repository_id, *conditions)
     rows = connection.execute(query.order_by(failures.c.ended.desc()).limit(most)).all()
     return [_failure(row) for row in reversed(rows)]
 
 
-def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[Failure]:
+def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[Sighting]:
     return find(connection, repository_id, failures.c.sha == sha)
 
 
-def of_pull(connection: sa.Connection, repository_id: int, number: int) -> list[Failure]:
+def of_pull(connection: sa.Connection, repository_id: int, number: int) -> list[Sighting]:
     return find(connection, repository_id, failures.c.pull == number, most=MOST_ROWS)
 
 
 def awaiting_result(
     connection: sa.Connection, repository_id: int, number: int, present: Collection[str]
-) -> list[Failure]:
+) -> list[Sighting]:
     """A pull request's failures that nothing is known to have followed, less the `present` jobs."""
     is_open = failures.c.next_result.is_(None) & failures.c.job_id.not_in(present)
     return find(connection, repository_id, failures.c.pull == number, is_open, most=MOST_ROWS)
 
 
-def with_next_result(connection: sa.Connection, repository_id: int, sha: str, next_result: NextResult) -> list[Failure]:
+def with_next_result(
+    connection: sa.Connection, repository_id: int, sha: str, next_result: NextResult
+) -> list[Sighting]:
     return find(connection, repository_id, failures.c.sha == sha, failures.c.next_result == next_result)
 
 
 def of_job_elsewhere(
     connection: sa.Connection, repository_id: int, job: Identity, number: int, since: datetime
-) -> list[Failure]:
+) -> list[Sighting]:
     """A job's failures on base branches and on other pull requests."""
     is_its = sa.tuple_(failures.c.system, failures.c.workflow, failures.c.name) == job
     is_elsewhere = failures.c.pull.is_distinct_from(number)
     return find(connection, repository_id, is_its, is_elsewhere, failures.c.ended > since, most=MOST_ROWS)
 
 
-def jobs_on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime) -> list[Failure | Pass]:
-    """At least the machine's last few jobs."""
+def jobs_on_machine(connection: sa.Connection, repository_id: int, host: str, since: datetime) -> list[Sighting | Pass]:
+    """Return at least the machine's last few jobs. Small jobs that still fit on a full disk are left out."""
     is_there = (failures.c.host == host) & (failures.c.ended > since)
     failed = find(connection, repository_id, is_there, IS_OWN_FAILURE, most=MACHINE_FAILURES)
-    jobs: list[Failure | Pass] = [*failed, *passes.on_machine(connection, repository_id, host, since, RECENT_JOBS)]
+    faults = [sighting for sighting in failed[-RECENT_JOBS:] if sighting.is_fault]
+    names = {fault.name for fault in faults} if all(fault.category in LOCAL for fault in faults) else None
+    passed = passes.on_machine(connection, repository_id, host, since, RECENT_JOBS, names)
+    jobs: list[Sighting | Pass] = [*failed, *passed]
     return sorted(jobs, key=lambda job: job.ended)
 
 
-def faults(connection: sa.Connection, repository_id: int, signature: str, since: datetime) -> list[Failure]:
-    return find(connection, repository_id, is_fault(signature, since), most=MOST_ROWS)
+def with_signature(connection: sa.Connection, repository_id: int, signature: str, since: datetime) -> list[Sighting]:
+    return find(connection, repository_id, has_signature(signature, since), most=MOST_ROWS)
 
 
-def with_signatures(
-    connection: sa.Connection, repository_id: int, signatures: Collection[str], since: datetime
-) -> list[Failure]:
-    return find(
-        connection, repository_id, failures.c.signature.in_(signatures), failures.c.ended > since, most=MOST_ROWS
-    )
-
-
-def settled_unknowns(connection: sa.Connection, repository_id: int, signature: str, since: datetime) -> list[Failure]:
-    is_same = (failures.c.signature == signature) & (failures.c.verdict == Verdict.UNKNOWN)
+def settled(connection: sa.Connection, repository_id: int, signature: str, since: datetime) -> list[Sighting]:
     is_settled = failures.c.next_result.in_([NextResult.PASSED, NextResult.FAILED, NextResult.GONE])
-    return find(connection, repository_id, is_same, is_settled, failures.c.ended > since, most=SETTLED_RESULTS)
+    return find(connection, repository_id, has_signature(signature, since), is_settled, most=SETTLED_RESULTS)
 
 
-def is_fault(signature: str, since: datetime) -> Condition:
-    is_same = (failures.c.signature == signature) & (failures.c.verdict == Verdict.INFRASTRUCTURE)
-    return is_same & (failures.c.ended > since)
+def cured(
+    connection: sa.Connection, repository_id: int, since: datetime, findings: Collection[str] = ()
+) -> list[Sighting]:
+    """Return the code failures that passed on a rerun. Given signatures of findings, only those that have one."""
+    conditions: list[Condition] = [sa.literal_column(IS_CURED), failures.c.ended > since]
+    if findings:
+        listed = sa.cast(failures.c.findings, sa.Text)
+        conditions.append(sa.or_(*(listed.contains(f'"{finding}"') for finding in findings)))
+    return find(connection, repository_id, *conditions)
 
 
-def is_code_failure(signature: str, since: datetime) -> Condition:
-    return (failures.c.signature == signature) & (failures.c.verdict == Verdict.CODE) & (failures.c.ended > since)
+def was_rerun_by_maintainer(connection: sa.Connection, repository_id: int, sighting: Sighting) -> bool:
+    """Through the bot, or in Actions, where only people with write access can. Elsewhere an author may be able to."""
+    is_its_request = (requests.c.repository_id == repository_id) & (requests.c.id == reruns.c.request)
+    is_maintainers = sa.exists().where(is_its_request, requests.c.number == sighting.pull, ~requests.c.budgeted)
+    is_its = (reruns.c.repository_id == repository_id) & (reruns.c.sha == sighting.sha)
+    by_bot = list(connection.scalars(sa.select(is_maintainers).where(is_its, reruns.c.job_id == sighting.job_id)))
+    return any(by_bot) if by_bot else sighting.system == "GitHub Actions"
+
+
+def has_signature(signature: str, since: datetime) -> Condition:
+    return (failures.c.signature == signature) & (failures.c.ended > since) & IS_OWN_FAILURE
 
 
 def is_in_jobs(names: Collection[str]) -> Condition:
     return failures.c.name.in_(names) & IS_OWN_FAILURE
 
 
-def current(
+def shown(
     connection: sa.Connection, repository_id: int, condition: Condition, base: str | None = None
-) -> list[Failure]:
-    """Those that the heads of open pull requests still have."""
-    heads = sa.select(pulls.c.sha).where(pulls.c.repository_id == repository_id, pulls.c.sha.is_not(None))
-    heads = heads.where(pulls.c.base == base) if base else heads
-    is_current = failures.c.sha.in_(heads) & failures.c.pull.is_not(None) & failures.c.next_result.is_(None)
-    return find(connection, repository_id, is_current, condition)
+) -> list[Sighting]:
+    """Return those that the comments of open pull requests show."""
+    is_open = (pulls.c.repository_id == repository_id) & pulls.c.sha.is_not(None)
+    heads = sa.select(pulls.c.sha).where(is_open)
+    if base:
+        heads = heads.where(pulls.c.base == base)
+    is_shown = failures.c.sha.in_(heads) & failures.c.answers.is_not(None) & failures.c.next_result.is_(None)
+    return find(connection, repository_id, is_shown, condition)
 
 
-def unresolved(connection: sa.Connection, repository_id: int, branch: str, workflows: Collection[str]) -> list[Failure]:
+def unresolved(
+    connection: sa.Connection, repository_id: int, branch: str, workflows: Collection[str]
+) -> list[Sighting]:
     """A base branch's failures that no pass has followed."""
     is_there = (failures.c.branch == branch) & failures.c.workflow.in_(workflows)
     return find(connection, repository_id, is_there, IS_UNRESOLVED)
 
 
-def red_streaks(connection: sa.Connection, repository_id: int, since: datetime) -> list[list[Failure]]:
+def red_streaks(connection: sa.Connection, repository_id: int, since: datetime) -> list[list[Sighting]]:
     """Each job's failures since its last pass on a base branch, if one came since then. Oldest breakage first."""
     unresolved = find(connection, repository_id, IS_UNRESOLVED)
     red = {(each.sha, each.branch, each.identity) for each in unresolved}
@@ -182,7 +199,7 @@ def red_jobs(connection: sa.Connection, repository_id: int, since: datetime) -> 
 
 def on_base(
     connection: sa.Connection, repository_id: int, branch: str, names: Collection[str], since: datetime
-) -> dict[Identity, list[Failure]]:
+) -> dict[Identity, list[Sighting]]:
     """Each job's last few failures there, in the order of the branch's commits."""
     job = failures.c.system, failures.c.workflow, failures.c.name
     age = sa.func.row_number().over(partition_by=job, order_by=(failures.c.position.desc(), failures.c.ended.desc()))
@@ -210,21 +227,21 @@ def _commonest(values: Iterable[str | None]) -> list[str]:
     return [value for value, _ in Counter(filter(None, values)).most_common(MOST_VALUES)]
 
 
-def _row(repository_id: int, failure: Failure) -> dict[str, Any]:
+def _row(repository_id: int, failure: Sighting) -> dict[str, Any]:
     findings = [(each.signature, each.test, each.path, each.error) for each in failure.findings]
     lists = {"findings": findings or None, "suspects": failure.suspects or None}
     return {name: getattr(failure, name) for name in NAMES} | lists | {"repository_id": repository_id}
 
 
 @lru_cache(30_000)  # a reconcile loads a commit's failures several times, while webhooks wait for the database
-def _finding(signature: str, test: str | None, path: str | None, error: str | None = UNRECORDED_ERROR) -> Finding:
+def _finding(signature: str, test: str | None, path: str | None, error: str | None) -> Finding:
     return Finding(signature, test, path, error if test else None)
 
 
-def _failure(row: Sequence[Any]) -> Failure:
+def _failure(row: Sequence[Any]) -> Sighting:
     values = dict(zip(NAMES, row, strict=True))
     values["findings"] = tuple(_finding(*each) for each in values["findings"] or ())
     values["suspects"] = tuple(values["suspects"] or ())
-    for name, kind in (("verdict", Verdict), ("attribution", Attribution), ("next_result", NextResult)):
+    for name, kind in (("verdict", Verdict), ("judged", Verdict), ("ground", Ground), ("next_result", NextResult)):
         values[name] = values[name] and kind(values[name])
-    return Failure(**values)
+    return Sighting(**values)

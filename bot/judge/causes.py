@@ -1,14 +1,13 @@
-"""A maintainer's correction of a verdict, which holds for that cause in the whole repository."""
+"""What kind of cause a reading has, and how to tell that cause from others."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 
 from bot.classify.describe.signatures import digest, gist
-from bot.model import Diagnosis, Name, Result, Verdict
+from bot.model import Diagnosis, Finding, Verdict
 
-CATEGORY = {Verdict.CODE: "other", Verdict.INFRASTRUCTURE: "ci-service"}
-VERDICT_WORDS = {Verdict.CODE: "a code failure", Verdict.INFRASTRUCTURE: "an infrastructure fault"}
+DIAGNOSTICS = ("compile", "link", "lint", "typecheck")
+CUT_SHORT = ("timeout", "killed")  # unknown failures whose last lines say nothing of their cause
 
 # Words that any failure may print, and that so tell no cause from another.
 COMMON_WORDS = re.compile(
@@ -22,14 +21,6 @@ COMPLAINT = re.compile(
 )
 WRAPPER = re.compile(r"\*\*\* \[|exit(?:ed with)?(?: with)? (?:code|status)|non-zero", re.IGNORECASE)
 PROGRESS = re.compile(r"[+$>] |Run |\w+ing\b", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class Correction:
-    cause: str
-    verdict: Verdict
-    actor: str
-    pull: int  # where it was asked for
 
 
 def cause_line(diagnosis: Diagnosis) -> str | None:
@@ -52,38 +43,22 @@ def cause_of(diagnosis: Diagnosis) -> str | None:
 
 def was_stopped(diagnosis: Diagnosis) -> bool:
     """It timed out or was killed, just as it would be after any change that hangs or crashes."""
-    return diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in ("timeout", "killed")
+    return diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in CUT_SHORT
+
+
+def has_listed_failures(diagnosis: Diagnosis) -> bool:
+    """Whether tests failed, or a compiler or a linter objected."""
+    return is_listed(diagnosis.category, diagnosis.findings)
+
+
+def is_listed(category: str | None, findings: Iterable[Finding]) -> bool:
+    return category in ("test", *DIAGNOSTICS) or any(finding.test or finding.path for finding in findings)
 
 
 def may_hide_failures(diagnosis: Diagnosis) -> bool:
     """Tests or diagnostics failed, and not all of them are listed."""
     are_listed = any(finding.test or finding.path for finding in diagnosis.findings)
     return not diagnosis.complete and (are_listed or (diagnosis.category == "test" and not diagnosis.findings))
-
-
-def apply_corrections(results: Sequence[Result], corrections: Mapping[str, Correction]) -> list[Result]:
-    """`corrections` is by cause."""
-    return [_corrected(result, corrections) for result in results] if corrections else list(results)
-
-
-def _corrected(result: Result, corrections: Mapping[str, Correction]) -> Result:
-    diagnosis = result.diagnosis
-    correction = corrections.get(cause_of(diagnosis) or "") if diagnosis and not result.consequence else None
-    if not (diagnosis and correction):
-        return result
-    if correction.verdict is Verdict.INFRASTRUCTURE and may_hide_failures(diagnosis):
-        return result
-    verdict = correction.verdict
-    note = (
-        Name(correction.actor),
-        f" marked this cause as {VERDICT_WORDS[verdict]}, in pull request {correction.pull}.",
-    )
-    if verdict is diagnosis.verdict:
-        return replace(result, diagnosis=replace(diagnosis, confidence=1.0), notes=(note, *result.notes))
-    summary = diagnosis.summary if diagnosis.signature else "A cause that a maintainer recognised"
-    corrected = replace(diagnosis, verdict=verdict, category=CATEGORY[verdict], summary=summary, confidence=1.0)
-    # What the history said was about the old verdict; and nobody has listed what else failed.
-    return Result(result.job, replace(corrected, complete=False), result.provisional, notes=(note,))
 
 
 def _own_words(line: str) -> set[str]:

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bot.history.records import Failure, NextResult, Origin, identity, precise_time
-from bot.model import Job, Result, State, Verdict
+from bot.history.records import NextResult, Origin, Sighting, identity, precise_time
+from bot.judge.result import Result
+from bot.model import Job, State, Verdict
 
 
 def follow_up(
-    failures: Sequence[Failure], results: Sequence[Result], origin: Origin, now: datetime
-) -> Iterator[Failure]:
+    failures: Sequence[Sighting], results: Sequence[Result], origin: Origin, now: datetime
+) -> Iterator[Sighting]:
     """Yields those of a pull request's or a base branch's failures whose next result has just become known."""
     present = {result.job.id for result in results}
     attempts = {(identity(each.job), each.job.event): each for each in results}
@@ -37,8 +38,8 @@ def follow_up(
 
 
 def of_removed_jobs(
-    failures: Sequence[Failure], results: Sequence[Result], sha: str, position: datetime
-) -> Iterator[Failure]:
+    failures: Sequence[Sighting], results: Sequence[Result], sha: str, position: datetime
+) -> Iterator[Sighting]:
     """Yields a base branch's failures in jobs that a later, green run of their pipeline no longer has."""
     jobs = [each.job for each in results if each.job.pipeline]
     passes = {(identity(job)[:2], job.event): job for job in jobs if job.state is State.PASSED and job.run_finished}
@@ -53,7 +54,7 @@ def of_removed_jobs(
             yield _with(failure, NextResult.GONE, passed, sha, position)
 
 
-def _is_later(job: Job, failure: Failure, now: datetime) -> bool:
+def _is_later(job: Job, failure: Sighting, now: datetime) -> bool:
     return precise_time(job.finished, now) >= failure.ended
 
 
@@ -70,5 +71,5 @@ def _of_rerun(result: Result) -> NextResult | None:
     return NextResult.VOID if result.consequence or result.verdict is Verdict.CANCELLED else NextResult.FAILED
 
 
-def _with(failure: Failure, next_result: NextResult, job: Job, sha: str, at: datetime) -> Failure:
+def _with(failure: Sighting, next_result: NextResult, job: Job, sha: str, at: datetime) -> Sighting:
     return replace(failure, next_result=next_result, next_at=at, next_sha=sha, next_url=job.url)

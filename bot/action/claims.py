@@ -1,42 +1,15 @@
-"""What a workflow publishes. Beside the server's publishers stand those that do without its memory and its locks."""
+"""Keeps runs of the workflow that overlap from sending one rerun twice."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from bot.action.recall import SENT_REACTION, WAITING_REACTION
-from bot.features.commands.parsing import Verb
-from bot.features.commands.policy import Request, RequestState
-from bot.features.commands.publisher import run_commands
-from bot.features.comment.publisher import announce_reruns, write_comment
-from bot.features.comment.report import verdict_alone
+from bot.action.recall import SENT_REACTION
+from bot.features.commands.policy import Request
 from bot.features.reconciliation import Reconciliation
 from bot.features.retest import queries as retests
 from bot.features.retest.policy import MOST_IN_TURN, Order
-from bot.features.retest.publisher import send_reruns
 from bot.features.retest.reruns import AUTOMATIC, PATIENCE, RerunState
 from bot.features.writes import best_effort
-from bot.model import Result, Sentence
-from bot.reconcile.pull import clear_label, optional
-
-NEED_THE_APP = (Verb.VERDICT, Verb.OVERRIDE)
-UNQUOTED: Sentence = ("No log is quoted: this comment was edited, and its history no longer shows what was removed.",)
-
-
-async def withhold_quotes(step: Reconciliation) -> None:
-    def unquoted(result: Result) -> Result:
-        return replace(result, diagnosis=result.diagnosis and verdict_alone(result.diagnosis))
-
-    decision, read = step.decision, step.results.reading
-    step.results = replace(step.results, reading=replace(read, results=list(map(unquoted, read.results))))
-    reading = replace(decision.reading, results=list(map(unquoted, decision.reading.results)))
-    step.decision = replace(decision, reading=reading, notes=(*decision.notes, UNQUOTED))
-
-
-async def refuse_app_commands(step: Reconciliation) -> None:
-    for request in step.requests.commands:
-        if request.verb in NEED_THE_APP and request.state is RequestState.WAITING:
-            reply = f"`/ci-triage {request.verb}` did nothing: it needs the ci-triage App, and this is the Action."
-            await step.requests.save(replace(request, state=RequestState.EMPTY, reply=reply))
 
 
 async def claim_reruns(step: Reconciliation) -> None:
@@ -85,25 +58,3 @@ async def _take(step: Reconciliation, request: Request) -> bool:
         return False
 
     return await step.decision.commit.once(("taken", request.id), take)
-
-
-async def answer_requests(step: Reconciliation) -> None:
-    """A request that still waits must not look answered to the next run."""
-    await step.requests.advance(step.decision.plan.states)
-    for request in step.requests.retests:
-        if request.comment_id and request.state is RequestState.WAITING:
-            with best_effort("reaction"):
-                await step.api.react(request.comment_id, WAITING_REACTION)
-    await step.requests.answer(ended_only=True)
-
-
-PUBLISHERS = (
-    refuse_app_commands,
-    optional(run_commands),
-    claim_reruns,
-    announce_reruns,
-    send_reruns,
-    optional(answer_requests),
-    write_comment,
-    clear_label,
-)

@@ -1,0 +1,66 @@
+"""Finds the pull requests whose comments other commits' results have outdated, from the history alone.
+
+A task runs once at a time across all replicas, so no two probes of one outage can be chosen at once.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from bot.history.lookup import RECENT, History
+from bot.history.questions.outages import LONGEST_PAUSE
+from bot.history.records import Sighting
+from bot.history.store import sightings
+from bot.model import Verdict
+from bot.store import pulls
+
+
+@dataclass(frozen=True, slots=True)
+class CauseReview:
+    wake: set[int]  # pull requests
+    again_at: datetime | None = None
+
+
+def review_base(
+    connection: sa.Connection, repository_id: int, branch: str, jobs: Collection[str], now: datetime
+) -> set[int]:
+    """Return the pull requests for which these jobs' new results on their base change something."""
+    shown = sightings.shown(connection, repository_id, sightings.is_in_jobs(jobs), branch) if jobs else []
+    return _outdated(connection, repository_id, History(connection, repository_id, now, shown), shown)
+
+
+def review_cause(connection: sa.Connection, repository_id: int, signature: str, now: datetime) -> CauseReview:
+    shown = sightings.shown(connection, repository_id, sightings.has_signature(signature, now - RECENT))
+    history = History(connection, repository_id, now, shown)
+    wake = _outdated(connection, repository_id, history, shown)
+    if not (outage := history.outage(signature)):
+        return CauseReview(wake)
+    held = [sighting for sighting in shown if sighting.is_held and not sighting.probed]
+    if not held:
+        return CauseReview(wake, outage.expires)
+    if now < outage.next_probe:
+        return CauseReview(wake, min(outage.next_probe, outage.expires))
+    probe = held[-1]
+    assert probe.pull
+    sightings.amend(connection, repository_id, [replace(probe, probed=now)], "probed")
+    return CauseReview(wake | {probe.pull}, now + LONGEST_PAUSE)
+
+
+def _outdated(connection: sa.Connection, repository_id: int, history: History, shown: Sequence[Sighting]) -> set[int]:
+    heads = pulls.at_heads(connection, repository_id, {sighting.sha for sighting in shown})
+    wake = set()
+    for sighting in shown:
+        for pull in heads.get(sighting.sha, ()):
+            # Of two pull requests that share a job, only the first one's answers are stored.
+            if pull.number not in wake and (pull.number != sighting.pull or _has_changed(history, sighting, pull.base)):
+                wake.add(pull.number)
+    return wake
+
+
+def _has_changed(history: History, sighting: Sighting, branch: str | None) -> bool:
+    changed = history.past(sighting, branch).topics ^ set((sighting.answers or "").split())
+    if sighting.judged is Verdict.INFRASTRUCTURE:  # that others met it too is not worth a new comment
+        changed.discard("others")
+    return bool(changed)
