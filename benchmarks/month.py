@@ -9,13 +9,15 @@ import sqlalchemy as sa
 from bot.demo.month import REPOSITORY, Month, Truth
 from bot.demo.month.diagnoses import FLAKY_TESTS
 from bot.demo.month.play import DAYS
+from bot.features.comment.report import build_report
+from bot.features.comment.wording import render_comment
 from bot.features.incidents import queries as incidents
 from bot.features.incidents.policy import IncidentKind
 from bot.features.known_issues.blocks import Block
 from bot.features.known_issues.policy import KnownIssue
 from bot.features.retest.reruns import AUTOMATIC
 from bot.judge.table import Blame
-from bot.model import State, Verdict
+from bot.model import Pull, State, Verdict
 from bot.store.tables import metadata
 
 END = datetime(2026, 4, 30, 18, tzinfo=UTC)
@@ -37,6 +39,12 @@ def play(seed, pull_requests, issues=()):
         month = Month(connection, END, seed=seed, pull_requests=pull_requests, issues=issues)
         month.play()
         return month, incidents.since(connection, REPOSITORY.id, END - timedelta(days=DAYS))
+
+
+def comments(run):
+    """Return each state of a pull request's comment."""
+    pull = Pull(run.pull, run.sha, "main", "author", f"{REPOSITORY.url}/pull/{run.pull}")
+    return [render_comment(build_report(REPOSITORY, pull, results)) for results in run.judged]
 
 
 def score_quarantine(seed, pull_requests=1500, *, retest):

@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from bot.judge.table import as_judged, judge
 from bot.llm import NoAnswer, SecondOpinion
 from bot.llm.opinion import MAX_DIFF
 from bot.model import CONFIDENT, GATE_RULE, Context, Diagnosis, Finding, Line, Location, Verdict
@@ -19,6 +20,13 @@ UNKNOWN = Diagnosis(Verdict.UNKNOWN, "other", "Cause not recognised", line=7, ex
 EXCUSED = replace(UNKNOWN, verdict=Verdict.INFRASTRUCTURE, category="network", signature="quiet", confidence=0.65)
 FAULT = opinion("infrastructure", "network", confidence=1)
 REAL = {name.lower(): value for name, value in os.environ.items() if name.startswith("LLM_")}
+
+
+async def asked(adviser, reading):
+    """Return the reading as it is shown once the model has had its say."""
+    considered = await adviser.consider(reading)
+    assert replace(considered, opinion=None) == reading
+    return as_judged(considered, judge(considered))
 
 
 @pytest.fixture
@@ -35,28 +43,28 @@ async def adviser(model):
 
 async def test_it_settles_an_unknown_but_is_never_sure_enough_for_a_rerun(model, adviser):
     model.answer = FAULT | {"line": 8, "reason": "The host\n\x1b\u202eis down: token=abcdef123456"}
-    settled = await adviser().consider(UNKNOWN)
+    settled = await asked(adviser(), UNKNOWN)
     assert (settled.verdict, settled.category, settled.line) == (Verdict.INFRASTRUCTURE, "network", 8)
-    assert settled.opinion == "The host is down: token=***"
+    assert settled.opinion.reason == "The host is down: token=***"
     assert settled.confidence < CONFIDENT
 
 
 async def test_it_withdraws_an_excuse_and_never_strengthens_one(model, adviser):
-    assert (await adviser().consider(EXCUSED)).verdict is Verdict.CODE
+    assert (await asked(adviser(), EXCUSED)).verdict is Verdict.CODE
     model.answer = FAULT
-    assert await adviser().consider(EXCUSED) == EXCUSED
+    assert await asked(adviser(), EXCUSED) == EXCUSED
 
 
 @pytest.mark.parametrize("evidence", [{"findings": (Finding("a", "test_gear"),)}, {"location": Location("a.c", 1)}])
 async def test_it_never_excuses_a_failed_test_or_a_diagnostic(model, adviser, evidence):
     model.answer = FAULT
-    assert (await adviser().consider(replace(UNKNOWN, **evidence))).verdict is Verdict.UNKNOWN
+    assert (await asked(adviser(), replace(UNKNOWN, **evidence))).verdict is Verdict.UNKNOWN
 
 
 async def test_it_is_asked_only_where_it_could_change_something(model, adviser):
     for change in {"in_doubt": False}, {"verdict": Verdict.CODE}, {"excerpt": ()}, {"rule": GATE_RULE}:
         await adviser().consider(replace(UNKNOWN, **change))
-    await adviser(llm_url=None).consider(UNKNOWN)
+    await asked(adviser(llm_url=None), UNKNOWN)
     assert model.requests == []
 
 
@@ -72,15 +80,15 @@ async def test_a_bad_answer_changes_nothing(model, adviser):
         *(web.Response(text=text) for text in ("<html>", "[" * 100_000, '{"choices": []}', "null")),
         web.Response(status=429),
     ]:
-        assert await adviser().consider(UNKNOWN) == UNKNOWN
+        assert await asked(adviser(), UNKNOWN) == UNKNOWN
 
 
 async def test_a_slow_or_missing_server_changes_nothing(model, adviser):
     model.may_answer.clear()
-    assert await adviser(llm_timeout_seconds=0.01).consider(UNKNOWN) == UNKNOWN
+    assert await asked(adviser(llm_timeout_seconds=0.01), UNKNOWN) == UNKNOWN
     async with running_model() as stopped:
         pass
-    assert await adviser(llm_url=stopped.url).consider(UNKNOWN) == UNKNOWN
+    assert await asked(adviser(llm_url=stopped.url), UNKNOWN) == UNKNOWN
 
 
 async def test_a_redirect_is_not_followed(model, adviser):
@@ -101,12 +109,12 @@ async def test_a_redirect_is_not_followed(model, adviser):
 )
 async def test_the_answer_is_found_among_thoughts_and_prose(model, adviser, form):
     model.answer = form.replace("DRAFT", json.dumps(FAULT)).replace("ANSWER", json.dumps(opinion(reason="A } typo.")))
-    assert (await adviser().consider(UNKNOWN)).opinion == "A } typo."
+    assert (await asked(adviser(), UNKNOWN)).opinion.reason == "A } typo."
 
 
 async def test_an_answer_in_parts_is_read(model, adviser):
     model.answer = [{"type": "thinking", "thinking": []}, {"type": "text", "text": json.dumps(opinion())}]
-    assert (await adviser().consider(UNKNOWN)).verdict is Verdict.CODE
+    assert (await asked(adviser(), UNKNOWN)).verdict is Verdict.CODE
 
 
 @pytest.mark.parametrize(
@@ -121,32 +129,32 @@ async def test_an_answer_in_parts_is_read(model, adviser):
 )
 async def test_a_server_is_asked_with_the_options_that_it_takes_from_then_on(model, adviser, refusals, options):
     model.refusals, second = refusals, adviser(llm_calls_per_hour=2)
-    assert (await second.consider(UNKNOWN)).verdict is Verdict.CODE
+    assert (await asked(second, UNKNOWN)).verdict is Verdict.CODE
     model.requests.clear()
-    assert (await second.consider(EXCUSED)).verdict is Verdict.CODE
+    assert (await asked(second, EXCUSED)).verdict is Verdict.CODE
     assert [request.keys() - {"model", "messages"} for request in model.requests] == [options]
 
 
 async def test_a_question_that_is_refused_for_its_text_costs_no_option(model, adviser):
     model.answer, second = lambda _: web.Response(status=400, text="filtered"), adviser()
-    await second.consider(UNKNOWN)
+    await asked(second, UNKNOWN)
     model.answer = opinion()
-    await second.consider(EXCUSED)
+    await asked(second, EXCUSED)
     assert "response_format" in model.requests[-1]
 
 
 @pytest.mark.parametrize("refusals", [{}, REASONING_MODEL])
 async def test_a_model_has_room_to_think_and_the_log_says_when_it_needs_more(model, adviser, caplog, refusals):
     model.refusals, model.thought_tokens = refusals, 3000
-    assert (await adviser().consider(UNKNOWN)).opinion
+    assert (await asked(adviser(), UNKNOWN)).opinion
     model.thought_tokens = 9000
-    assert await adviser().consider(UNKNOWN) == UNKNOWN
+    assert await asked(adviser(), UNKNOWN) == UNKNOWN
     assert "LLM_MAX_TOKENS" in caplog.text
-    assert (await adviser(llm_max_tokens=10_000).consider(UNKNOWN)).opinion
+    assert (await asked(adviser(llm_max_tokens=10_000), UNKNOWN)).opinion
 
 
 async def test_azures_address_is_taken_as_its_portal_shows_it(model, adviser):
-    assert (await adviser(llm_url=model.azure_url).consider(UNKNOWN)).opinion
+    assert (await asked(adviser(llm_url=model.azure_url), UNKNOWN)).opinion
     with pytest.raises(SettingsError, match="LLM_API_KEY"):
         adviser(llm_url=f"{model.azure_url}&key=sesame")
 
@@ -163,7 +171,7 @@ async def test_azures_address_is_taken_as_its_portal_shows_it(model, adviser):
 )
 async def test_a_failure_is_logged_with_its_cause(model, adviser, caplog, settings, answer, cause):
     model.answer = answer
-    assert await adviser(**settings).consider(UNKNOWN) == UNKNOWN
+    assert await asked(adviser(**settings), UNKNOWN) == UNKNOWN
     assert cause in caplog.text
 
 
@@ -174,8 +182,8 @@ async def test_one_call_serves_a_cause_within_its_repository(model, adviser):
     await asyncio.sleep(0)
     abandoned.cancel()
     together = await asyncio.gather(second.consider(EXCUSED), second.consider(moved))
-    assert [each.line for each in together] == [8, 18]
-    await second.consider(EXCUSED)
+    assert [each.opinion.line for each in together] == [8, 18]
+    await asked(second, EXCUSED)
     assert len(model.requests) == 1
     await second.consider(EXCUSED, repository="acme/other")
     assert len(model.requests) == 2

@@ -82,7 +82,7 @@ def _cause(results: list[Classified]) -> Iterator[str]:
     if explanation := results[0].explanation:
         yield from _explanation(diagnosis, explanation)
     if explanation and (judgement := results[0].judgement) and diagnosis.verdict is not Verdict.PASSED:
-        yield f"  {style('Judged:', bold=True)} {judgement.blame}, by the row {judgement.ground}. {reason_of(judgement)}"
+        yield f"  {style('Judged:', bold=True)} {judgement.blame} (row {judgement.ground}). {reason_of(judgement)}"
 
 
 def reason_of(judgement: Judgement) -> str:

@@ -13,6 +13,7 @@ from bot.history.lookup import RECENT, History
 from bot.history.questions.outages import LONGEST_PAUSE
 from bot.history.records import Sighting
 from bot.history.store import sightings
+from bot.hosts import named_machine
 from bot.model import Verdict
 from bot.store import pulls
 
@@ -34,7 +35,9 @@ def review_base(
 def review_cause(connection: sa.Connection, repository_id: int, signature: str, now: datetime) -> CauseReview:
     shown = sightings.shown(connection, repository_id, sightings.has_signature(signature, now - RECENT))
     history = History(connection, repository_id, now, shown)
-    wake = _outdated(connection, repository_id, history, shown)
+    # The jobs of one matrix get the same answers, except from their machines.
+    distinct = {(sighting.sha, named_machine(sighting.host), sighting.errors): sighting for sighting in shown}
+    wake = _outdated(connection, repository_id, history, list(distinct.values()))
     if not (outage := history.outage(signature)):
         return CauseReview(wake)
     held = [sighting for sighting in shown if sighting.is_held and not sighting.probed]

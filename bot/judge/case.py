@@ -159,7 +159,7 @@ class Case:
 
     def _why_not_flaky(self) -> str | None:
         if self._past.is_repeat:
-            return "here it failed again"
+            return "here it failed again on a rerun or a later commit"
         if has_listed_failures(self.reading):
             if self._files is None:
                 return "the files that this change touches are not known"

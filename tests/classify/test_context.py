@@ -3,6 +3,7 @@
 import pytest
 
 from bot.classify import classify
+from bot.judge.table import judge
 from bot.model import CONFIDENT, Context
 
 NO_HOST = "curl: (6) Could not resolve host: files.example.com"
@@ -32,8 +33,8 @@ def diff(*lines, path="ci/fetch.sh"):
 )
 def test_what_the_change_added_and_then_fails_is_the_changes(line, added):
     assert classify(step(line)).verdict != "code"
-    found = classify(step(line), context=diff(added))
-    assert (found.verdict, found.category, found.in_doubt) == ("code", "config", False)
+    found = judge(classify(step(line), context=diff(added)))
+    assert (found.verdict, found.category, found.ground) == ("code", "config", "added")
     assert found.confidence >= CONFIDENT
 
 
@@ -61,7 +62,7 @@ def test_an_edited_step_is_the_changes_until_others_meet_its_fault():
     log = step(NO_HOST, script="./fetch.sh --mirror $MIRROR")
     alone = classify(log)
     found = classify(log, context=diff("-  - run: ./fetch.sh", "+  - run: ./fetch.sh --mirror $MIRROR"))
-    assert (found.verdict, found.in_doubt, found.signature, found.findings) == ("code", True, alone.signature, ())
+    assert (judge(found).verdict, found.verdict, found.signature) == ("code", alone.verdict, alone.signature)
     assert classify(log, context=diff("+  - run: ./lint.sh")) == alone
 
 

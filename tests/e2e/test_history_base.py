@@ -1,10 +1,8 @@
 """Failures that the base branch has too."""
 
 import pytest
-import sqlalchemy as sa
 
 from bot.server import engine
-from bot.store import tables
 from tests.e2e.test_comment import repository_calls
 from tests.support.logs import COMPILE_ERROR, SILENT, actions_log, compile_error, failed_tests
 from tests.support.runs import fail
@@ -216,21 +214,6 @@ async def test_a_crash_or_another_panic_is_another_error(bot, repo):
     fail_with(other, "SEGFAULT", "index out of bounds")
     await bot.settled()
     assert (counts(same), counts(other)) == ("2 already failing on `main`", "2 code failures")
-
-
-async def test_a_base_failure_stored_without_its_errors_is_read_again(bot, repo):
-    def forget_errors(connection):
-        stored = connection.scalar(sa.select(tables.failures.c.findings))
-        connection.execute(sa.update(tables.failures).values(findings=[each[:3] for each in stored]))
-
-    fail(repo.push(), failed_with("assert 1 == 2"))
-    await bot.settled()
-    await bot.services.database.run(forget_errors)
-    same, other = repo.open_pull(), repo.open_pull()
-    fail(other, failed_with("NameError: name 'gear' is not defined"))
-    fail(same, failed_with("assert 1 == 2"))
-    await bot.settled()
-    assert (counts(same), counts(other)) == ("1 already failing on `main`", "1 code failure")
 
 
 async def test_a_job_is_known_by_its_file_and_shard(bot, repo):

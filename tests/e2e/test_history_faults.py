@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.support.checks import conclusions
 from tests.support.logs import DISK_FULL, actions_log, failed_tests
-from tests.support.runs import CONFIG, fail
+from tests.support.runs import CONFIG, fail, failing_pull
 from tests.support.waiting import body, comes_to_count, counts
 
 DNS = actions_log("fatal: unable to access 'https://git.example.com/a.git/': Could not resolve host: git.example.com")
@@ -56,15 +57,16 @@ async def flake_on_request(bot, pull, login):
     await bot.settled()
 
 
-async def test_two_strangers_prove_nothing(bot, repo):
-    await flake_on_request(bot, repo.open_pull("stranger", fork=True), "stranger")
-    forks = [repo.open_pull(f"stranger{number % 2}", fork=True) for number in range(6)]
-    for fork in forks:
-        fork.start_run("CI", ["unit"]).fail("unit", DISK_FULL, runner="elm")
-    pull = repo.open_pull()
-    fail(pull, RACE)
+async def test_a_stranger_is_cited_but_starts_no_rerun_and_no_incident(bot, repo):
+    repo.files[CONFIG] = "auto_retest_flaky: true\nalert_issues: true"
+    await flake_on_request(bot, fork := repo.open_pull("stranger", fork=True), "stranger")
+    for number in range(6):
+        repo.open_pull(f"stranger{number % 2}", fork=True).start_run("CI", ["gpu"]).fail("gpu", DISK_FULL, runner="elm")
+    run = fail(pull := repo.open_pull(), RACE).run
     await bot.settled()
-    assert not any("\n> " in body(each) for each in [*forks, pull])
+    assert f"last in [`PR {fork.number}`]" in body(pull)
+    assert "the verdict is not certain enough" in body(pull)
+    assert (run.reruns, repo.issues) == ([], {})
 
 
 async def test_an_outage_is_announced_to_earlier_pull_requests_too(bot, repo, github):
@@ -185,15 +187,16 @@ async def test_a_pass_in_a_new_run_is_no_flake_since_the_base_may_have_moved(bot
 
 
 @pytest.mark.parametrize("rerun_by", ["button", "maintainer", "authors"])
-async def test_forks_show_a_flake_with_a_maintainers_rerun_or_several_authors(bot, repo, rerun_by):
+async def test_forks_earn_a_flake_a_rerun_with_a_maintainers_help_or_several_authors(bot, repo, rerun_by):
+    repo.files[CONFIG] = "auto_retest_flaky: true"
     for number in range(3 if rerun_by == "authors" else 1):
         fork = repo.open_pull(f"stranger{number}", fork=True)
         login = f"stranger{number}" if rerun_by == "authors" else rerun_by
         await (flake(bot, fork) if rerun_by == "button" else flake_on_request(bot, fork, login))
     pull = repo.open_pull("newcomer", fork=True)
-    fail(pull, RACE)
+    run = fail(pull, RACE).run
     await bot.settled()
-    assert "**Likely flaky**" in body(pull)
+    assert len(run.reruns) == 1
 
 
 async def test_one_machines_fault_is_no_outage_while_others_work(bot, repo):
@@ -223,11 +226,11 @@ async def test_a_change_that_fills_every_disk_is_not_excused_for_long(bot, repo)
 async def test_an_unknown_failure_that_reruns_cure_becomes_a_fault(bot, repo):
     repo.files[CONFIG] = "disabled_rules: [hunch]"
     odd = actions_log("error: the gearbox broker dropped ticket 17")
-    for _ in range(3):
+    for expected in ("1 unknown failure", "1 infrastructure fault", "1 infrastructure fault"):
         pull = repo.open_pull()
         run = fail(pull, odd).run
         await bot.settled()
-        assert counts(pull) == "1 unknown failure"
+        assert counts(pull) == expected
         run.rerun_failed()
         run.succeed_rest()
         await bot.settled()
@@ -268,3 +271,55 @@ async def test_a_fault_in_an_edited_step_is_the_changes_until_others_meet_it(bot
     await bot.settled()
     assert counts(pull) == "1 infrastructure fault"
     assert "met the same fault" in body(pull)
+
+
+async def test_a_full_disk_stays_the_machines_when_every_rerun_lands_there(bot, repo, later):
+    repo.files[CONFIG] = "auto_retest: true\nalert_issues: true"
+    pulls = []
+    for number in range(4):
+        repo.open_pull().start_run("CI", ["unit"]).succeed("unit", runner="oak")
+        pulls.append(repo.open_pull(f"author{number}"))
+        run = pulls[-1].start_run("CI", ["lint", "unit"])
+        run.succeed("lint", runner="elm")
+        for _ in range(2):
+            run.fail("unit", DISK_FULL, runner="elm")
+            await later(bot, minutes=20)
+        assert "This change may be the cause" not in body(pulls[-1])
+    assert [counts(pull) for pull in pulls] == ["1 infrastructure fault"] * 4
+    assert all("**Sick machine:** `elm`" in body(pull) for pull in pulls)
+    assert [issue.title for issue in repo.issues.values()] == ["Sick machine: `elm`"]
+
+
+async def test_a_break_that_unrelated_changes_meet_is_not_theirs_but_still_fails_the_check(start_bot, repo, github):
+    github.permissions["checks"] = "write"
+    repo.files[CONFIG] = "merge_check: [unit]"
+    bot = await start_bot()
+    first = failing_pull(repo, RACE, author="ann")
+    await bot.settled()
+    assert "Nothing so far links this failure to the change" in body(first)
+    assert body(first).endswith("fix the failing test if this change is the cause; otherwise comment `/retest`.")
+    second = failing_pull(repo, RACE, author="bob", fork=True)
+    toucher = failing_pull(repo, RACE, author="cyd", files=["tests/test_race.py"])
+    await bot.settled()
+    assert f"**Probably not this change.** [`PR {second.number}`]" in body(first)
+    assert f"**Probably not this change.** [`PR {first.number}`]" in body(second)
+    assert "It fails in a file that this change edits." in body(toucher)
+    assert conclusions(first, second, toucher) == ["failure"] * 3
+
+
+async def test_a_mistake_that_two_authors_make_between_passes_is_not_shared(bot, repo, later):
+    first = failing_pull(repo, RACE, author="ann")
+    await later(bot, minutes=5)
+    repo.open_pull().start_run("CI", ["unit"]).succeed_rest()
+    await later(bot, minutes=5)
+    second = failing_pull(repo, RACE, author="bob")
+    await bot.settled()
+    assert "Probably not" not in body(first) + body(second)
+
+
+async def test_a_host_that_several_changes_add_is_no_outage(bot, repo):
+    repo.files[CONFIG] = "alert_issues: true"
+    for _ in range(3):
+        pull = failing_pull(repo, DNS, files={"get.sh": "@@ -1 +1 @@\n+git clone https://git.example.com/a.git"})
+        await bot.settled()
+    assert (counts(pull), repo.issues) == ("1 code failure", {})

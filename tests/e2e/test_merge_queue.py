@@ -1,4 +1,6 @@
-from tests.support.logs import COMPILE_ERROR, DISK_FULL, SUPERSEDED
+import pytest
+
+from tests.support.logs import COMPILE_ERROR, DISK_FULL, SUPERSEDED, failed_tests
 from tests.support.runs import fail
 from tests.support.waiting import body
 
@@ -60,3 +62,18 @@ async def test_a_rebuilt_queue_or_a_forks_branch_name_starts_no_comment(bot, rep
     await bot.settled()
     assert pull.comments == []
     assert "merge queue" not in body(forger)
+
+
+@pytest.mark.parametrize("was_pushed_to", [False, True])
+async def test_a_pass_after_queueing_again_shows_a_flake_unless_a_push_came_between(bot, repo, later, was_pushed_to):
+    first, second = green_pull(repo), green_pull(repo)
+    fail(first.enqueue(), failed_tests("test_race"))
+    await later(bot, minutes=5)
+    if was_pushed_to:
+        first.push()
+    first.enqueue().start_run("CI", ["unit"]).succeed_rest()
+    await later(bot, hours=1)
+    fail(second.enqueue(), failed_tests("test_race"))
+    await bot.settled()
+    assert ("passed when queued again 1 time" in body(second)) is not was_pushed_to
+    assert ("fix the failing test" in body(second)) is was_pushed_to

@@ -17,7 +17,7 @@ from bot.features.incidents.wording import issue_body, issue_title, message
 from bot.history.questions.machines import find_sickness
 from bot.model import Name
 from bot.store.tables import metadata
-from tests.history.test_policy import failing, fault
+from tests.history.test_questions import failing, fault
 from tests.support.records import NOW, REPOSITORY
 
 TROUBLE = Trouble(IncidentKind.OUTAGE, "dns", NOW, Description(("Outage",), ("It is down.",)))

@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from bot.config import ConfigError
 from bot.features.known_issues.blocks import Block, blocks_for, parse_blocks
-from bot.features.known_issues.policy import Change, KnownIssue, Repeats, cover, find_matches
+from bot.features.known_issues.policy import KnownIssue, Repeats, cover, find_matches
 from bot.job_names import matches_glob
-from bot.judge.causes import Correction, apply_corrections, cause_of
+from bot.judge.causes import cause_of
 from bot.judge.changes import ChangedFiles
+from bot.judge.evidence import Change, Correction, Evidence, Past
+from bot.judge.gathering import with_evidence
 from bot.model import Diagnosis, Finding, Line, Verdict
 from tests.support.records import failed_tests, result
 
@@ -26,9 +28,10 @@ def stopped(*lines, verdict=Verdict.UNKNOWN, signature=None):
 
 
 def covered(diagnosis, block, changed=("src/gear.py",), **details):
-    failed = replace(result("unit (3.12)", "code"), diagnosis=diagnosis, **details)
-    (matches,) = find_matches([failed], [issue(block)])
-    return cover(failed, matches, Change(changed and ChangedFiles(changed)), Repeats(), keeps_check=False)
+    evidence = Evidence(change=Change(changed and ChangedFiles(changed)), past=Past(**details))
+    failed = replace(result("unit (3.12)", "code"), diagnosis=diagnosis, evidence=evidence)
+    matches = find_matches([failed], [issue(block)]).get(failed.job.id)
+    return cover(failed, matches, Repeats(), keeps_check=False) if matches else evidence.known
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def covered(diagnosis, block, changed=("src/gear.py",), **details):
     ],
 )
 def test_what_a_block_matches(block, applies):
-    assert bool(covered(failed_tests({FLAKY: "TimeoutError: broker 7 is gone"}), block).known_issue) is applies
+    assert bool(covered(failed_tests({FLAKY: "TimeoutError: broker 7 is gone"}), block).issue) is applies
 
 
 @pytest.mark.parametrize("block", [f"test: {FLAKY}", "pattern: broker is gone"])
@@ -64,27 +67,27 @@ def test_a_job_is_covered_only_if_all_that_failed_is_known_and_untouched(block):
         (covered(flaky, block, ["backend/tests/test_pool.py"]), "may touch the file"),
         (covered(flaky, block, None), "could not be listed"),
     ]:
-        assert doubted.known_issue is None
-        assert reason in doubted.notes[0][-1]
-    assert covered(flaky, block, ["tests/my_test_pool.py"]).known_issue
+        assert doubted.issue is None
+        assert reason in doubted.note.text[-1]
+    assert covered(flaky, block, ["tests/my_test_pool.py"]).issue
 
 
 def test_the_rest_of_a_jobs_failures_may_be_the_bases():
     diagnosis = failed_tests({FLAKY: "gone", "tests/test_gear.py::test_turn": "1 != 2"})
-    assert covered(diagnosis, f"test: {FLAKY}", inherited=frozenset(diagnosis.findings[1:])).known_issue
+    assert covered(diagnosis, f"test: {FLAKY}", inherited=frozenset(diagnosis.findings[1:])).issue
 
 
 def test_a_test_without_a_path_is_found_by_its_class():
     diagnosis = replace(failed_tests({}), findings=(Finding("f", "com.acme.PoolTest.race"),))
-    assert covered(diagnosis, "test: '*PoolTest.race'", ["src/main/Pool.java"]).known_issue
-    assert not covered(diagnosis, "test: '*PoolTest.race'", ["src/test/PoolTest.java"]).known_issue
+    assert covered(diagnosis, "test: '*PoolTest.race'", ["src/main/Pool.java"]).issue
+    assert not covered(diagnosis, "test: '*PoolTest.race'", ["src/test/PoolTest.java"]).issue
 
 
 def test_a_test_that_names_no_file_may_be_in_any_test_file():
     diagnosis = replace(failed_tests({}), findings=(Finding("f", "gear_turns"),))
-    assert covered(diagnosis, "test: gear_turns", ["src/gear.cpp", "docs/latest.md"]).known_issue
+    assert covered(diagnosis, "test: gear_turns", ["src/gear.cpp", "docs/latest.md"]).issue
     for path in ("tests/gear_turns_test.cpp", "tests/all.cpp", "checks/gear_turns.cpp"):
-        assert not covered(diagnosis, "test: gear_turns", [path]).known_issue
+        assert not covered(diagnosis, "test: gear_turns", [path]).issue
 
 
 @given(
@@ -101,9 +104,9 @@ def test_among_many_issues_the_first_whose_glob_fits_is_found(globs, name):
 def test_a_pattern_that_merely_occurs_in_the_log_covers_nothing():
     block, noise = "pattern: broker is gone", Line(2, "warning: broker is gone")
     bug = failed_tests({FLAKY: "assert 1 == 2"})
-    assert not covered(replace(bug, excerpt=(*bug.excerpt, noise)), block).known_issue
-    assert not covered(stopped("error: shaft tolerance exceeded", noise.text), block).known_issue
-    assert covered(stopped("error: the broker is gone", "exit code 1"), block).known_issue
+    assert not covered(replace(bug, excerpt=(*bug.excerpt, noise)), block).issue
+    assert not covered(stopped("error: shaft tolerance exceeded", noise.text), block).issue
+    assert covered(stopped("error: the broker is gone", "exit code 1"), block).issue
 
 
 @pytest.mark.parametrize(
@@ -140,7 +143,7 @@ def test_a_block_made_from_a_failure_covers_it(text, is_test):
     diagnosis = failed_tests({f"a.py::race {text}": ""}) if is_test else stopped(f"rig lost 41 {text}", signature="s")
     (block,) = blocks_for(diagnosis)
     assert block.count("\n") == is_test
-    assert covered(diagnosis, block).known_issue
+    assert covered(diagnosis, block).issue
 
 
 @pytest.mark.parametrize(
@@ -156,8 +159,8 @@ def test_a_block_made_from_a_failure_covers_it(text, is_test):
 )
 def test_a_block_made_from_a_failed_test_does_not_cover_another_error(flake, again, bug):
     (block,) = blocks_for(failed_tests({FLAKY: flake}))
-    assert covered(failed_tests({FLAKY: again}), block).known_issue
-    assert not covered(failed_tests({FLAKY: bug}), block).known_issue
+    assert covered(failed_tests({FLAKY: again}), block).issue
+    assert not covered(failed_tests({FLAKY: bug}), block).issue
 
 
 def test_an_invalid_body_is_parsed_once(monkeypatch):
@@ -173,8 +176,8 @@ def test_a_block_made_from_a_compile_error_names_its_file():
         return replace(failed_tests({}), findings=(Finding(path, path=path, message="cannot find symbol"),))
 
     (block,) = blocks_for(error_in("gen/Parser.java"))
-    assert covered(error_in("gen/Parser.java"), block).known_issue
-    assert not covered(error_in("src/Gear.java"), block).known_issue
+    assert covered(error_in("gen/Parser.java"), block).issue
+    assert not covered(error_in("src/Gear.java"), block).issue
 
 
 @pytest.mark.parametrize(
@@ -193,7 +196,7 @@ def test_a_generic_ending_is_no_cause(lines):
 def test_a_correction_holds_for_the_same_cause_and_nothing_more():
     def verdict(first, later):
         corrections = {cause_of(first): Correction(cause_of(first), Verdict.INFRASTRUCTURE, "maintainer", 7)}
-        return apply_corrections([replace(result("unit", "code"), diagnosis=later)], corrections)[0].verdict
+        return with_evidence([replace(result("unit", "code"), diagnosis=later)], Change(), corrections)[0].verdict
 
     flaky = failed_tests({FLAKY: "broker is gone"})
     assert verdict(stopped("rig 7 lost its clock"), stopped("rig 12 lost its clock")) is Verdict.INFRASTRUCTURE

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from bot.config import Config
 from bot.features.merge_check.policy import MergeContext, Override, judge_merge, mark_blocking, mark_ignored
 from bot.features.merge_check.wording import check_summary
-from bot.model import END_NOT_SHOWN, GATE_RULE, Name, State
-from tests.support.records import DIAGNOSES, NOW, failed_tests, result
+from bot.model import END_NOT_SHOWN, GATE_RULE, State
+from tests.support.records import DIAGNOSES, NOW, changing, fact, failed_tests, result, with_issue, with_past
 
 FAILED = replace(result("unit", "code"), diagnosis=failed_tests({"a.py::race": "gone"}))
-KNOWN = replace(FAILED, known_issue=Name("#12", "https://github.example.com/acme/widgets/issues/12"))
+KNOWN = with_issue(FAILED)
 OUTCOMES = ["passed", "skipped", "running", "code", "fault", "manual", "unread"]
 LINT = result("lint", "passed")
 
@@ -29,10 +29,13 @@ def state(results, globs=("unit", "lint"), ignore=(), if_run=(), **context):
     [
         (result("unit", "passed"), State.PASSED),
         (KNOWN, State.PASSED),
-        (replace(FAILED, on_base=True), State.PASSED),
+        (with_past(FAILED, "on_base"), State.PASSED),
+        (with_past(FAILED, on_base=fact("on_base", is_trusted=False)), State.FAILED),
         (FAILED, State.FAILED),
-        (replace(FAILED, flaky=True), State.FAILED),
-        (replace(FAILED, on_base=True, base_fixed=True), State.FAILED),
+        (with_past(changing(FAILED, "gear.py"), "cures"), State.FAILED),
+        (with_past(FAILED, "others"), State.FAILED),
+        (changing(FAILED, "README.md"), State.FAILED),
+        (with_past(FAILED, "fixed_on_base"), State.FAILED),
         (replace(KNOWN, diagnosis=replace(FAILED.diagnosis, complete=False)), State.FAILED),
         (replace(KNOWN, diagnosis=replace(FAILED.diagnosis, why_unfinished=END_NOT_SHOWN)), State.FAILED),
         *((replace(KNOWN, diagnosis=DIAGNOSES[name]), State.FAILED) for name in ("fault", "unknown", "manual")),
@@ -60,7 +63,7 @@ def test_a_wildcard_waits_for_the_jobs_that_may_yet_start():
 
 
 def test_a_known_issue_waits_for_the_retest_that_it_asks_for():
-    asking = replace(KNOWN, retest_known=True)
+    asking = with_issue(FAILED, wants_retest=True)
     assert state([asking, LINT]) is State.PASSED
     assert state([asking, LINT, result("docs", "unread")]) is State.RUNNING
     assert state([asking, LINT], rerunning={"unit"}) is State.RUNNING

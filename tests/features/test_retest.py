@@ -11,7 +11,7 @@ from bot.features.retest.policy import MOST_IN_TURN, Restraint, Situation, also_
 from bot.features.retest.reruns import PATIENCE, RerunState, settle
 from bot.judge.consequences import mark_consequences
 from bot.model import RerunScope, Verdict
-from tests.support.records import DIAGNOSES, NOW, result
+from tests.support.records import DIAGNOSES, NOW, changing, result, with_past
 
 EAGER = Config(auto_retest=True)
 MANUAL = Config()
@@ -208,7 +208,7 @@ def test_a_rerun_that_was_under_way_answers_the_request(outcome, job, state, ord
 def test_names_as_people_type_them(scope, expected):
     names = ["linux", "mac (arm, 14)", "lint, then docs", "docs", "t"]
     results = [result(name, "code", workflow="CI", event="pull_request", run=name) for name in names]
-    results[0] = replace(results[0], flaky=True)
+    results[0] = with_past(changing(results[0], "gear.py"), "cures")
     assert {name for order in ordered(plan(results, asking(scope))) for name in order} == expected
 
 

@@ -11,8 +11,8 @@ from bot.classify import classify
 from bot.features.comment.report import build_report
 from bot.features.comment.terminal import for_terminal
 from bot.features.comment.wording import render_comment
-from bot.model import Clues, Diagnosis, FailedTest, Line, Name, RerunScope, TestResults, Verdict
-from tests.support.records import NOW, PULL, REPOSITORY, result
+from bot.model import Clues, Diagnosis, FailedTest, Line, Name, Opinion, RerunScope, TestResults, Verdict
+from tests.support.records import DIAGNOSES, NOW, PULL, REPOSITORY, changing, result, with_issue, with_past
 
 GCC = "/home/runner/work/widgets/widgets/src/gear.cpp:41:7: error: 'sprocket' was not declared in this scope"
 CLANG = "../src/gear.cpp:41:7: error: use of undeclared identifier 'sprocket'"
@@ -39,7 +39,7 @@ def unfolded_part(body):
 
 def test_one_typo_under_two_compilers_is_one_cause():
     jobs = failed("gcc", GCC, log_url="https://ci.example.com/1#L{line}"), failed("clang", CLANG)
-    body = comment(*jobs, result("lint", "passed"), changed_files={"src/gear.cpp"})
+    body = comment(*(changing(job, "src/gear.cpp") for job in jobs), result("lint", "passed"))
     assert "### ❌ CI on a1b2c3d: 1 code failure in 2 jobs; 1 passed\n" in body
     assert "/src/gear.cpp#L41) (a changed file) in `gcc` and `clang` · [log](https://ci.example.com/1#L1)" in body
     assert "- `src/gear.cpp:41:7: error: 'sprocket' was not" in body
@@ -143,13 +143,13 @@ def test_a_cause_says_what_separates_its_jobs_from_those_that_passed(failing, ru
 def test_a_file_in_a_java_stack_is_linked_once_the_change_shows_its_folder():
     job = failed("mvn", "1) teeth(com.acme.GearTest)\njava.lang.Error: no\n\tat com.acme.Gear.turn(Gear.java:12)\n")
     assert "at `Gear.java:12`" in comment(job)
-    assert "/core/src/com/acme/Gear.java#L12)" in comment(job, changed_files={"core/src/com/acme/Gear.java"})
+    assert "/core/src/com/acme/Gear.java#L12)" in comment(changing(job, "core/src/com/acme/Gear.java"))
 
 
 def test_a_time_out_names_the_test_and_the_usual_duration():
     job = result("unit", "unknown", started=NOW, finished=NOW + timedelta(hours=1))
     diagnosis = Diagnosis(Verdict.UNKNOWN, "timeout", "Timed out", running="Gear.Meshes")
-    body = comment(replace(job, diagnosis=diagnosis, usual_seconds=720))
+    body = comment(with_past(replace(job, diagnosis=diagnosis), usual_seconds=720))
     assert "Stopped after 1 h while running `Gear.Meshes`. The job usually takes 12 min." in body
     assert "Gear.Meshes" not in comment(replace(job, job=replace(job.job, quotable=False), diagnosis=diagnosis))
 
@@ -166,13 +166,21 @@ def test_a_check_shows_its_own_message_and_link():
 def test_known_ignored_blocking_and_doubtful_failures_are_marked():
     issue = Name("#12", f"{REPOSITORY.url}/issues/12")
     fault = result("gpu", "fault")
-    doubtful = replace(fault.diagnosis, confidence=0.6, opinion="@octocat filled it", flaky_tests=("test_wobbles",))
-    ignored = replace(result("nightly", "code"), ignored=True)
-    body = comment(
-        replace(result("a", "code"), known_issue=issue), replace(fault, diagnosis=doubtful, blocks_merge=True), ignored
+    doubtful = replace(
+        DIAGNOSES["unknown"],
+        opinion=Opinion(Verdict.INFRASTRUCTURE, "disk", 0.9, "@octocat filled it"),
+        flaky_tests=("test_wobbles",),
     )
+    ignored = replace(result("nightly", "code"), ignored=True)
+    body = comment(with_issue(result("a", "code")), replace(fault, diagnosis=doubtful, blocks_merge=True), ignored)
     assert ": 1 known issue, 1 infrastructure fault\n" in body
-    expected = (f"]({issue.url})", "Probably: disk full", "blocks merging", "language model's", "`test_wobbles`")
+    expected = (
+        f"]({issue.url})",
+        "Likely infrastructure fault (disk)",
+        "blocks merging",
+        "language model's",
+        "`test_wobbles`",
+    )
     assert all(text in body for text in expected)
     assert "@octocat" not in body
     assert "nightly" in body
@@ -186,7 +194,7 @@ def test_known_ignored_blocking_and_doubtful_failures_are_marked():
         ([result("a", "code"), result("b", "fault")], {}, "fix the compile error; your next push reruns everything"),
         ([result("a", "fault")], {}, "comment `/retest infra` to rerun the job"),
         ([result("a", "fault")], {"rerun_asked": {"a"}}, "wait for CI; this comment will follow it"),
-        ([replace(result("a", "fault"), held=True)], {}, "wait for the outage to end"),
+        ([with_past(result("a", "fault"), "outage")], {}, "wait for the outage to end"),
         ([result("a", "fault", run="")], {}, "get `a` rerun in the CI system, since that can't be done from here"),
         (
             [result("a", "fault", rerun_scope=RerunScope.ALL), result("b", "unknown", rerun_scope=RerunScope.ALL)],
@@ -194,7 +202,7 @@ def test_known_ignored_blocking_and_doubtful_failures_are_marked():
             "find out why `b` failed, and comment `/retest infra` to rerun the job (it also reruns `b`)",
         ),
         (
-            [result("a", "manual"), replace(result("b", "code"), on_base=True)],
+            [result("a", "manual"), with_past(result("b", "code"), "on_base")],
             {},
             "update this branch once `main` is fixed, and comment `/retest` to rerun the cancelled job"
             " (it also reruns `b`)",

@@ -1,9 +1,12 @@
 """Ready-made records for tests of the pure packages."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from bot.judge.changes import ChangedFiles
+from bot.judge.evidence import Change, Fact, KnownFailure, Past
 from bot.judge.result import Result
-from bot.model import Diagnosis, Finding, Job, Line, Pull, Repository, RerunScope, State, Verdict
+from bot.model import Diagnosis, Finding, Job, Line, Name, Pull, Repository, RerunScope, State, Verdict
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")
@@ -32,3 +35,22 @@ def failed_tests(messages):
     excerpt = tuple(Line(number, f"FAILED {each.test} - {each.message}") for number, each in enumerate(findings, 1))
     details = {"line": 1, "excerpt": excerpt, "signature": "t", "findings": findings, "why_unfinished": None}
     return Diagnosis(Verdict.CODE, "test", "Test failure", **details)
+
+
+def fact(topic, **fields):
+    return Fact(topic, (f"A note on {topic}.",), **fields)
+
+
+def with_past(failed, *topics, **answers):
+    """`topics` name the questions to which the history says yes."""
+    past = Past(**{topic: fact(topic) for topic in topics}, **answers)
+    return replace(failed, evidence=replace(failed.evidence, past=past))
+
+
+def with_issue(failed, **fields):
+    known = KnownFailure(Name("#12", f"{REPOSITORY.url}/issues/12"), **fields)
+    return replace(failed, evidence=replace(failed.evidence, known=known))
+
+
+def changing(failed, *paths, **fields):
+    return replace(failed, evidence=replace(failed.evidence, change=Change(ChangedFiles(paths), **fields)))

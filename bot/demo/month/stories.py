@@ -69,7 +69,7 @@ NO_SPACE = _log(
     "cmake --build build",
     """
 [ 62%] Building CUDA object src/CMakeFiles/kernels.dir/mesh.cu.o
-/tmp/tmpxft_0000a1f2_00000000-6_mesh.cudafe1.cpp:1:1: fatal error: error writing to /tmp/cc3kQz1x.s: No space left on device
+src/mesh.cu:212:1: fatal error: error writing to /tmp/cc3kQz1x.s: No space left on device
 compilation terminated.
 gmake[2]: *** [src/CMakeFiles/kernels.dir/build.make:91: src/CMakeFiles/kernels.dir/mesh.cu.o] Error 1""",
 )

@@ -15,6 +15,7 @@ from bot.model import GATE_RULE, Job, Name, Sentence, State, Verdict
 CHECK_NAME = "ci-triage"
 CLOCK_SLACK = timedelta(seconds=5)  # between a job's end and the skipping of those that needed it
 UNLISTED: Sentence = ("its log does not show that nothing else failed",)
+FLAKY_ON_BASE: Sentence = ("the test is flaky, and has failed on the base only twice in a row",)
 
 
 class JobStatus(Enum):
@@ -114,6 +115,8 @@ def why_not_excused(result: Result) -> Sentence | None:
     diagnosis = result.reading
     if not (diagnosis.complete and diagnosis.findings):
         return UNLISTED
+    if not result.judgement.reason.is_trusted:
+        return FLAKY_ON_BASE
     return diagnosis.why_unfinished or result.evidence.known.doubt
 
 

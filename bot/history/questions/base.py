@@ -24,11 +24,16 @@ def compare(sighting: Sighting, first_began: datetime, on_base: Sequence[Sightin
         return Past()
     latest, alike = on_base[-1], [other for other in on_base if _covers(other, sighting)]
     same = alike[-1] if alike else None
-    if same and is_flaky and not any(_confirms(other, same) for other in alike):
+    in_a_row = sum(other is same or _confirms(other, same) for other in alike) if same else 0
+    if is_flaky and in_a_row == 1:
         return Past()  # a flaky test that failed there once does not show that the base is broken
     if not latest.next_result:
         if same is latest:
-            return Past(on_base=Fact("on-base", _same_note(sighting, latest)))
+            # Two flakes in a row do happen, and the merge check would then pass a change that breaks that test.
+            is_proven = not is_flaky or in_a_row > 2
+            return Past(
+                on_base=Fact("on-base" if is_proven else "on-base-twice", _same_note(sighting, latest), is_proven)
+            )
         if shared := sighting.errors & latest.errors:
             inherited = frozenset(finding for finding in sighting.findings if with_error(finding) in shared)
             return Past(near_base=_partly_note(sighting, latest, shared), inherited=inherited)
@@ -60,9 +65,9 @@ def _covers(base: Sighting, sighting: Sighting) -> bool:
 
 
 def _confirms(other: Sighting, sighting: Sighting) -> bool:
-    """Whether it is another failure with no pass between the two."""
+    """Whether no pass came between the two."""
     is_rerun = other.next_result is NextResult.FAILED and other.sha == sighting.sha
-    return other is not sighting and (is_rerun or other.next_sha == sighting.next_sha)
+    return is_rerun or other.next_sha == sighting.next_sha
 
 
 def _same_note(sighting: Sighting, latest: Sighting) -> Sentence:

@@ -1,7 +1,9 @@
 """Do other changes meet it: at about the same time, or on the same machine?"""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from operator import attrgetter
 
 from bot.history.records import LOCAL, Pass, Sighting, count_sources, is_credible
 from bot.hosts import named_machine
@@ -12,21 +14,25 @@ from bot.text.words import listed
 SAME_TIME = timedelta(minutes=30)
 
 
-def at_the_same_time(sighting: Sighting, same_cause: Iterable[Sighting]) -> list[Sighting]:
-    near = [other for other in _elsewhere(sighting, same_cause) if abs(other.ended - sighting.ended) <= SAME_TIME]
+def at_the_same_time(sighting: Sighting, same_cause: Sequence[Sighting]) -> list[Sighting]:
+    """`same_cause` is oldest first."""
+    ended = attrgetter("ended")
+    first = bisect_left(same_cause, sighting.ended - SAME_TIME, key=ended)
+    near = same_cause[first : bisect_right(same_cause, sighting.ended + SAME_TIME, key=ended)]
     if not sighting.is_fault:
-        return [other for other in near if not other.is_cured]
+        return _one_for_each_change(sighting, (other for other in near if not other.is_cured))
     if sighting.category not in LOCAL:
-        return near
+        return _one_for_each_change(sighting, near)
     # A full disk explains only the jobs of its own machine. Single-use ones are all alike for one job.
-    if host := named_machine(sighting.host):
-        return [other for other in near if other.host == host]
-    return [other for other in near if not named_machine(other.host) and other.identity == sighting.identity]
+    if named_machine(sighting.host):
+        return on_the_same_machine(sighting, near)
+    same_job = (other for other in near if other.name == sighting.name and not named_machine(other.host))
+    return _one_for_each_change(sighting, same_job)
 
 
 def on_the_same_machine(sighting: Sighting, same_cause: Iterable[Sighting]) -> list[Sighting]:
     host = named_machine(sighting.host)
-    return [other for other in _elsewhere(sighting, same_cause) if host and other.host == host]
+    return _one_for_each_change(sighting, (other for other in same_cause if host and other.host == host))
 
 
 def with_no_pass_between(sighting: Sighting, others: Iterable[Sighting], passes: Sequence[Pass]) -> list[Sighting]:
@@ -56,13 +62,15 @@ def one_machines(sighting: Sighting, others: Sequence[Sighting]) -> Fact | None:
     return Fact("machine", text, is_credible(others))
 
 
-def _elsewhere(sighting: Sighting, same_cause: Iterable[Sighting]) -> list[Sighting]:
-    return [other for other in same_cause if other.is_unrelated_to(sighting) and other.is_like(sighting)]
+def _one_for_each_change(sighting: Sighting, same_cause: Iterable[Sighting]) -> list[Sighting]:
+    firsts: dict[int | str, Sighting] = {}
+    for other in same_cause:
+        change = other.pull or other.sha
+        if change not in firsts and other.is_unrelated_to(sighting) and other.is_like(sighting):
+            firsts[change] = other
+    return list(firsts.values())
 
 
 def _places(others: Sequence[Sighting]) -> Sentence:
     """Name the first few, with no count that would have the comment rewritten for each new one."""
-    firsts: dict[str, Name] = {}
-    for other in others:
-        firsts.setdefault(other.place.text, other.place)
-    return listed(list(firsts.values())[:3])
+    return listed([other.place for other in others[:3]])

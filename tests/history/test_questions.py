@@ -4,20 +4,23 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from bot.history.policy.flaky import earlier_flakes, flakes_of, judge_flaky
-from bot.history.policy.judge import History, judge
+import sqlalchemy as sa
 
 from bot.config import Config
 from bot.features.retest.policy import Restraint, Situation, plan_retests
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
+from bot.history.lookup import History
 from bot.history.next_results import follow_up
 from bot.history.questions.base import compare
 from bot.history.questions.machines import find_sickness
 from bot.history.questions.outages import find_outage
-from bot.history.questions.reruns import lone_repeats
-from bot.history.records import UNRECORDED_ERROR, Attribution, NextResult, Origin, Pass, Sighting, sighting_of
-from bot.model import Diagnosis, Finding, RerunScope, Verdict
-from tests.support.records import NOW, result
+from bot.history.recording import load_pasts
+from bot.history.records import NextResult, Origin, Pass, Sighting, sighting_of
+from bot.history.store import passes, sightings
+from bot.judge.table import Ground
+from bot.model import Finding, RerunScope, Verdict
+from bot.store.tables import metadata
+from tests.support.records import NOW, result, with_past
 
 
 def ago(minutes):
@@ -40,17 +43,31 @@ def fault(minutes, pull, category="network", **fields):
     return replace(plain, job_id=f"id{minutes}-{pull}", **fields)
 
 
-def passing(minutes):
-    return Pass("other", "unit", ago(minutes), ago(minutes))
+def passing(minutes, **fields):
+    return Pass("other", "unit", ago(minutes), ago(minutes), **fields)
+
+
+def stored(failures, passed=()):
+    connection = sa.create_engine("sqlite://").connect()
+    metadata.create_all(connection)
+    sightings.add(connection, 1, failures)
+    passes.add(connection, 1, passed)
+    return connection
+
+
+def past(*own, others=(), passed=()):
+    """Return what the history says of the last of a pull request's failures."""
+    with stored([*own, *others], passed) as connection:
+        return History(connection, 1, NOW, own).past(own[-1], "main", own)
 
 
 FIXED = {"next_result": NextResult.GONE, "next_sha": "fix", "next_at": ago(30)}
 
 
 @pytest.mark.parametrize(
-    ("mine", "theirs", "attribution"),
+    ("mine", "theirs", "answer"),
     [
-        (failing("a"), [failing("a", "b")], Attribution.ON_BASE),
+        (failing("a"), [failing("a", "b")], "on-base"),
         (failing("a", "b"), [failing("a")], None),
         (failing("a", complete=False), [failing("a")], None),
         (failing("a"), [failing("a", complete=False)], None),
@@ -62,62 +79,54 @@ FIXED = {"next_result": NextResult.GONE, "next_sha": "fix", "next_at": ago(30)}
         (failing("a"), [failing("a"), failure()], None),  # the latest is unread
         (failing("a"), [failing("a", next_result=NextResult.PASSED)], None),
         (failing("a"), [failing("a", next_result=NextResult.VOID)], None),  # no later pass is noted on it
-        (failing("a", minutes=40), [failing("a", minutes=50, **FIXED)], Attribution.FIXED),
+        (failing("a", minutes=40), [failing("a", minutes=50, **FIXED)], "fixed-on-base"),
         (failing("a", minutes=20), [failing("a", minutes=50, **FIXED)], None),
         (failing("a", minutes=40), [failing("a", sha="fix", **FIXED)], None),  # it passed the next night
         (fault(0, 1), [fault(5, None)], None),
     ],
 )
-def test_what_the_base_excuses(mine, theirs, attribution):
-    assert compare(mine, mine.began, theirs).attribution is attribution
+def test_what_the_base_excuses(mine, theirs, answer):
+    found = compare(mine, mine.began, theirs)
+    assert found.topics & {"on-base", "fixed-on-base"} == {answer} - {None}
 
 
-def test_a_flaky_test_has_to_fail_twice_on_the_base():
+def test_a_flaky_test_has_to_fail_twice_on_the_base_and_thrice_for_the_check():
     once, twice = [failing("a", minutes=9)], [failing("a", minutes=9), failing("a", minutes=5)]
-    assert compare(failing("a"), NOW, once, is_flaky=True).attribution is None
-    assert compare(failing("a"), NOW, twice, is_flaky=True).attribution is Attribution.ON_BASE
+    assert compare(failing("a"), NOW, once, is_flaky=True).on_base is None
+    assert compare(failing("a"), NOW, twice, is_flaky=True).on_base.is_trusted is False
+    assert compare(failing("a"), NOW, [*twice, failing("a")], is_flaky=True).on_base.is_trusted
 
 
 def test_namesakes_are_not_compared_with_the_base():
     one, other = result("unit", "code"), result("unit", "passed", id="other")
-    there = sighting_of(one, Origin("base", branch="main"), NOW)
-    history = History(NOW, base={there.identity: [there]})
-    assert judge([one], Origin("head", 1), history).results[0].on_base
-    assert not judge([one, other], Origin("head", 1), history).results[0].on_base
+    with stored([sighting_of(one, Origin("base", branch="main"), NOW)]) as connection:
+        for results, is_on_base in ([one], True), ([one, other], False):
+            pasts, _ = load_pasts(connection, 1, Origin("head", 1), "main", results, NOW)
+            assert bool(pasts["unit"].on_base) is is_on_base
 
 
-def test_a_private_log_lends_no_name_to_a_note():
-    (note,) = compare(failing("a", "secret", quotable=False), NOW, [failing("a")]).notes
-    assert "secret" not in repr(note)
-    job = result("unit", "fault", quotable=False)
-    job = replace(job, diagnosis=replace(job.diagnosis, host="elm"))
-    sickness = find_sickness("elm", [fault(n, n, "disk", host="elm") for n in range(6, 0, -1)])
-    history = History(NOW, sicknesses={"elm": sickness})
-    assert sickness
-    assert judge([job], Origin("head", 9), history).results[0].notes == ()
+@pytest.mark.parametrize("others", [1, 6])
+def test_a_private_log_lends_no_name_to_a_note(others):
+    assert "secret" not in repr(compare(failing("a", "secret", quotable=False), NOW, [failing("a")]).near_base.text)
+    earlier = [fault(n, n, "disk", host="elm") for n in range(others + 1, 1, -1)]
+    assert "elm" not in repr(past(fault(0, 1, "disk", host="elm", quotable=False), others=earlier).machine.text)
 
 
 @pytest.mark.parametrize(
-    ("test", "path", "changed", "is_flaky"),
+    ("tests", "fields", "is_flake"),
     [
-        ("tests/test_a.py::test_x", "/build/tests/test_a.py", ["tests/test_a.py"], False),
-        ("tests/test_a.py::test_x", "tests/test_a.py", ["tests/test_b.py"], True),
-        ("com.acme.GearTest.turns", None, ["src/it/com/acme/GearTest.java"], False),
-        ("TestTurns", None, ["gear_test.go"], False),  # it could be in any test file
-        ("TestTurns", None, ["gear.go"], True),
-        ("TestTurns", None, None, False),
+        ("a", {}, True),
+        ("ab", {"signature": "both"}, True),
+        ("abcdefghijk", {}, False),
+        ("a", {"ground": Ground.ON_BASE}, False),
+        ("a", {"next_result": NextResult.GONE}, False),
+        ("a", {"pull": 1}, False),
+        ("a", {"complete": False}, False),
     ],
 )
-def test_a_change_to_the_tests_file_is_not_called_flaky(test, path, changed, is_flaky):
-    mine = failing(pull=2, findings=(Finding("x", test, path),))
-    flakes = flakes_of(replace(mine, pull=1, sha="other", next_result=NextResult.PASSED))
-    assert judge_flaky(mine, earlier_flakes(mine, {"x": flakes}), [], changed)[0] is is_flaky
-
-
-def test_what_is_no_flake():
-    assert flakes_of(failing(*"abcdefghijk", next_result=NextResult.PASSED)) == []
-    assert flakes_of(failing("a", next_result=NextResult.PASSED, attribution=Attribution.ON_BASE)) == []
-    assert flakes_of(failing("a", next_result=NextResult.GONE)) == []
+def test_what_is_a_flake(tests, fields, is_flake):
+    earlier = failing(*tests, **{"minutes": 90, "pull": 2, "next_result": NextResult.PASSED} | fields)
+    assert bool(past(failing("a", pull=1), others=[earlier]).cures) is is_flake
 
 
 @pytest.mark.parametrize(
@@ -177,16 +186,16 @@ def test_no_probe_is_spent_while_new_jobs_show_that_a_service_is_down(category, 
 def test_an_outage_on_another_machine_does_not_excuse_a_repeat():
     own = [fault(n, 1, "disk", host="oak") for n in (20, 0)]
     others = [fault(10, pull, "disk", host=f"elm{pull}") for pull in (2, 3, 4)]
-    again = result("unit", "fault", system="CI", finished=NOW)
-    again = replace(again, diagnosis=replace(again.diagnosis, signature="disk", host="oak"))
-    history = History(NOW, own, faults={"disk": [own[0], *others, own[1]]}, passes={own[0].identity: passing(5)})
-    history = replace(history, outages={"disk": find_outage(history.faults["disk"], NOW)})
-    assert history.outages["disk"]
-    assert judge([again], Origin("sha0", 1), history).results[0].verdict is Verdict.UNKNOWN
+    found = past(*own, others=others, passed=[passing(5)])
+    assert found.outage
+    assert (
+        with_past(result("unit", "fault"), outage=found.outage, lone_fault=found.lone_fault).verdict is Verdict.UNKNOWN
+    )
 
 
 def held(count, rerun_scope=RerunScope.ONE_OR_ALL):
-    return [replace(result(f"job{n}", "fault", rerun_scope=rerun_scope), held=True, probe=n == 1) for n in range(count)]
+    faults = [result(f"job{n}", "fault", rerun_scope=rerun_scope) for n in range(count)]
+    return [with_past(job, "outage", is_probe=n == 1) for n, job in enumerate(faults)]
 
 
 @pytest.mark.parametrize(("results", "jobs"), [(held(3), 1), (held(3, RerunScope.ALL), 3), (held(9), 9)])
@@ -232,11 +241,12 @@ def test_a_machine_is_not_blamed_for_a_fault_that_others_share():
         ([fault(20, 1, "runner"), fault(0, 1)], [], False),
         ([fault(20, 1, "runner"), fault(0, 1, "memory")], [], True),
         ([fault(n, 1, "disk", host="elm") for n in (20, 0)], [fault(10, 2, "disk", host="elm")], False),
+        ([fault(n, 1, "disk", host="elm") for n in (20, 0)], [fault(900, 2, "disk", host="elm")], False),
         ([fault(n, 1, "disk", host="oak") for n in (20, 0)], [fault(10, 2, "disk", host="elm")], True),
     ],
 )
 def test_which_repeats_are_the_pull_requests_alone(own, others, is_lone):
-    assert bool(lone_repeats(own[-1], own, own + others)) is is_lone
+    assert bool(past(*own, others=others, passed=[passing(5)]).lone_fault) is is_lone
 
 
 def with_errors(*errors, **fields):
@@ -251,24 +261,22 @@ def with_errors(*errors, **fields):
         (["a"], ["b"], False, "with a different error"),
         ([None], ["b"], False, "with a different error"),
         (["a", "b"], ["a", "c"], False, "has 1 of these failures too"),
-        (["a"], [UNRECORDED_ERROR], False, "()"),
-        ([None], [UNRECORDED_ERROR], False, "()"),
     ],
 )
 def test_the_error_has_to_match_too(mine, theirs, is_same, note):
     found = compare(with_errors(*mine), NOW, [with_errors(*theirs)])
-    assert (found.attribution is Attribution.ON_BASE) is is_same
-    assert note in repr(found.notes)
+    assert bool(found.on_base) is is_same
+    assert note in repr((found.on_base or found.near_base).text)
 
 
 @pytest.mark.parametrize(
-    ("error", "authors", "is_flaky"), [("a", "xyz", True), ("b", "xyz", False), ("a", "xyy", False)]
+    ("error", "authors", "is_trusted"), [("a", "xyz", True), ("b", "xyz", None), ("a", "xyy", False)]
 )
-def test_a_flake_needs_the_same_error_and_more_than_two_strangers(error, authors, is_flaky):
+def test_a_flake_needs_the_same_error_and_is_trusted_from_three_strangers(error, authors, is_trusted):
     rerun = {"next_result": NextResult.PASSED, "trusted": False}
-    earlier = [with_errors("a", minutes=n, pull=n, author=each, **rerun) for n, each in enumerate(authors, 1)]
-    known = {"t0": [flake for each in earlier for flake in flakes_of(each)]}
-    assert bool(earlier_flakes(with_errors(error, pull=9), known)) is is_flaky
+    earlier = [with_errors("a", minutes=n, pull=n, author=author, **rerun) for n, author in enumerate(authors, 1)]
+    cures = past(with_errors(error, pull=9), others=earlier).cures
+    assert (cures and cures.is_trusted) is is_trusted
 
 
 @pytest.mark.parametrize(("hosts", "is_outage"), [("aaa", False), ("aab", False), ("abc", True), ([None] * 3, True)])
@@ -289,19 +297,13 @@ def test_one_change_that_fills_the_disk_makes_no_machine_sick(pulls, is_sick):
     assert bool(find_sickness("elm", jobs)) is is_sick
 
 
-def judged(diagnosis, **history):
-    """What becomes of the last failure of pull request 1."""
-    mine = replace(result("unit", "fault", system="CI", finished=NOW), diagnosis=diagnosis)
-    return judge([mine], Origin("sha0", 1), History(NOW, **history)).results[0]
-
-
-NETWORK = Diagnosis(Verdict.INFRASTRUCTURE, "network", "No route", signature="network")
-
-
-@pytest.mark.parametrize(("hosts", "is_excused"), [("ab", True), ("abc", False), ("aaa", True), ("aaaa", False)])
-def test_a_fault_that_every_rerun_meets_is_not_excused(hosts, is_excused):
-    own = [fault(n, 1, host=host) for n, host in reversed(list(enumerate(hosts)))]
-    assert (judged(NETWORK, own=own, faults={"network": own}).verdict is Verdict.INFRASTRUCTURE) is is_excused
+@pytest.mark.parametrize(
+    ("hosts", "note"),
+    [("ab", None), ("abc", "This change may be the cause"), ("aaa", "either that machine or the change")],
+)
+def test_a_fault_that_every_rerun_meets_is_not_excused(hosts, note):
+    found = past(*(fault(n, 1, host=host) for n, host in reversed(list(enumerate(hosts)))))
+    assert note in found.lone_fault.text[-1] if note else (found.lone_fault, found.awaits_pass) == (None, True)
 
 
 @pytest.mark.parametrize(
@@ -316,47 +318,47 @@ def test_a_fault_that_every_rerun_meets_is_not_excused(hosts, is_excused):
 )
 def test_a_fault_that_lasts_over_a_day_is_not_excused(hours, pulls, passed, is_excused):
     faults = [fault(60 * hour, pull) for hour, pull in zip(hours, pulls, strict=True)]
-    passes = {faults[0].identity: passed and passing(60 * passed)}
-    found = judged(NETWORK, own=[each for each in faults if each.pull == 1], faults={"network": faults}, passes=passes)
-    assert (found.verdict is Verdict.INFRASTRUCTURE) is is_excused
-
-
-ODD = Diagnosis(Verdict.UNKNOWN, "other", "Failed", signature="odd")
+    own, others = [seen for seen in faults if seen.pull == 1], [seen for seen in faults if seen.pull != 1]
+    found = past(*own, others=others, passed=[passing(60 * passed)] if passed else [])
+    assert (found.lasting_fault is None) is is_excused
 
 
 @pytest.mark.parametrize(
-    ("diagnosis", "record", "attempts", "verdict", "is_flaky"),
-    [
-        (ODD, "PPP", 1, Verdict.INFRASTRUCTURE, False),
-        (ODD, "PP", 1, Verdict.UNKNOWN, False),
-        (ODD, "PPPF", 1, Verdict.UNKNOWN, False),
-        (ODD, "PPPGG", 1, Verdict.INFRASTRUCTURE, False),
-        (ODD, "PPPGGG", 1, Verdict.UNKNOWN, False),
-        (ODD, "PPP", 2, Verdict.UNKNOWN, False),
-        (replace(ODD, category="timeout"), "PPP", 1, Verdict.UNKNOWN, True),
-        (replace(ODD, findings=(Finding("t", "t"),)), "PPP", 1, Verdict.UNKNOWN, False),
-        (replace(ODD, verdict=Verdict.CODE, in_doubt=True), "PPP", 1, Verdict.CODE, False),
-    ],
+    ("record", "odds"), [("P", 2 / 3), ("PPP", 0.8), ("PF", None), ("PPPF", 2 / 3), ("PPPGG", 0.8), ("PPPGGG", None)]
 )
-def test_what_a_record_of_reruns_changes(diagnosis, record, attempts, verdict, is_flaky):
+def test_what_a_record_of_reruns_shows(record, odds):
     ends = {"P": NextResult.PASSED, "F": NextResult.FAILED, "G": NextResult.GONE}
     odd = {"verdict": Verdict.UNKNOWN, "signature": "odd"}
-    rerun = [failure(n, pull=n, next_result=ends[mark], **odd) for n, mark in enumerate(record, 10)]
-    found = judged(diagnosis, own=[failure(n, pull=1, **odd) for n in range(attempts)], unknowns={"odd": rerun})
-    assert (found.verdict, found.flaky, found.on_base) == (verdict, is_flaky, False)
-    assert ("passed on 3 of 3 reruns" in repr(found.notes)) is (is_flaky or verdict is Verdict.INFRASTRUCTURE)
+    reruns = [failure(n, pull=n, next_result=ends[mark], **odd) for n, mark in enumerate(record, 100)]
+    cures = past(failure(pull=1, **odd), others=reruns).cures
+    assert (cures and cures.confidence) == odds
 
 
 @pytest.mark.parametrize(
-    ("changes", "other", "verdict"),
+    ("others", "passed", "is_shared"),
     [
-        ({}, fault(10, 2), Verdict.INFRASTRUCTURE),
-        ({}, fault(90, 2), Verdict.CODE),
-        ({}, fault(10, 2, trusted=False), Verdict.CODE),
-        ({"in_doubt": False}, fault(10, 2), Verdict.CODE),
-        ({"findings": (Finding("t", "t"),)}, fault(10, 2), Verdict.CODE),
+        ([with_errors("a", minutes=10, pull=2, author="bob")], [], True),
+        ([with_errors("a", minutes=10, pull=2, author="bob")], [passing(5)], False),
+        ([with_errors("a", minutes=10, pull=2, author="bob")], [passing(5, seconds=600)], True),  # began before
+        ([with_errors("b", minutes=10, pull=2, author="bob")], [], False),
+        ([with_errors("a", minutes=40, pull=2, author="bob")], [], False),
+        ([with_errors("a", minutes=10, pull=2, author="ann")], [], False),
+        ([with_errors("a", minutes=n, pull=n, author="ann") for n in (3, 2)], [], True),
     ],
 )
-def test_a_failure_in_an_edited_step_is_a_fault_if_others_meet_it(changes, other, verdict):
-    blamed = replace(NETWORK, **{"verdict": Verdict.CODE, "category": "config", "in_doubt": True} | changes)
-    assert judged(blamed, faults={"network": [other]}).verdict is verdict
+def test_when_others_meet_a_failed_test(others, passed, is_shared):
+    assert bool(past(with_errors("a", pull=1, author="ann"), others=others, passed=passed).others) is is_shared
+
+
+@pytest.mark.parametrize(
+    ("category", "passed", "is_the_machines"),
+    [
+        ("disk", [], True),
+        ("disk", [passing(300, host="elm")], False),
+        ("network", [], False),
+        ("network", [passing(300, host="oak")], True),
+    ],
+)
+def test_when_a_fault_is_one_machines(category, passed, is_the_machines):
+    found = past(fault(0, 1, category, host="elm"), others=[fault(600, 2, category, host="elm")], passed=passed)
+    assert bool(found.machine) is is_the_machines
