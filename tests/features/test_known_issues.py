@@ -98,7 +98,7 @@ def test_among_many_issues_the_first_whose_glob_fits_is_found(globs, name):
     issues = [KnownIssue(number, "", (Block.model_construct(test=glob),)) for number, glob in enumerate(globs)]
     failed = replace(result("unit", "code"), diagnosis=failed_tests({name: "gone"}))
     fitting = [number for number, glob in enumerate(globs) if matches_glob(name, glob)]
-    assert [match.issue.number for match in find_matches([failed], issues)[0]] == fitting[:1]
+    assert [match.issue.number for match in find_matches([failed], issues).get("unit", ())] == fitting[:1]
 
 
 def test_a_pattern_that_merely_occurs_in_the_log_covers_nothing():
