@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
 
 
 class Verdict(StrEnum):
@@ -263,6 +262,21 @@ class Obstacle:
 
 
 @dataclass(frozen=True, slots=True)
+class GitHubReport:
+    """What a check run or a commit status says, besides its name and state."""
+
+    id: int = 0
+    conclusion: str | None = None  # of a check run that has ended
+    suite: int = 0
+    title: str = ""  # or a status's description
+    summary: str = ""
+    text: str = ""
+    annotations: int | None = 0  # how many it has; None if that is not known
+    created: datetime | None = None
+    covers_build: bool | None = None  # False if it links to one job of a CI server's build; None if to no such server
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     """One attempt at one job."""
 
@@ -283,19 +297,29 @@ class Job:
     started: datetime | None = None
     finished: datetime | None = None
     remark: str | None = None  # shown beside the name: the machine's make, or that the result predates the last push
-    quotable: bool = True  # False if nothing from its log may be shown to the repository's readers
     obstacle: Obstacle | None = None
     pipeline: str = ""  # what identifies the workflow where its name does not, such as its file
     shard: str = ""  # tells apart the jobs of one pipeline that share a name
     started_by_pull: bool = True  # False for a job that the pull request shows but did not start, as a push does
     is_check: bool = False  # a check with a message of its own, and no job behind it
     log_url: str | None = None  # a link to a line of its log, with `{line}` or `{step_line}` in it
-    quote_hint: Sentence = ()  # how the operator lets the log of a job that is not `quotable` be quoted
+    quote_hint: Sentence = ()  # set if its log may not be quoted, to say how the operator can allow that
     pull: int | None = None  # for which it ran, where each pull request with this head gets a run of its own
-    did_not_run: bool = False  # skipped by a condition or a failed dependency, and not merely allowed to fail
     passed_in_other_run: bool = False  # an earlier one, of its workflow and event, on this commit
     is_whole_run: bool = False  # stands for a run that is queued, awaits approval, or ended before its jobs began
-    handle: Mapping[str, Any] = field(default_factory=dict, compare=False)  # private to the job's system
+    report: GitHubReport = field(default=GitHubReport(), compare=False)  # empty if GitHub has none on this job
+    clues: Clues = field(default=Clues(), compare=False)  # those that came with the list of jobs
+    source: object = field(default=None, compare=False)  # a record of its system's own, to read and rerun it by
+
+    @property
+    def quotable(self) -> bool:
+        """Whether its log may be shown to the repository's readers."""
+        return not self.quote_hint
+
+    @property
+    def did_not_run(self) -> bool:
+        """Whether a condition or a failed dependency skipped it. False for one that was merely allowed to fail."""
+        return self.state is State.SKIPPED and self.report.conclusion in ("skipped", "neutral")
 
     @property
     def key(self) -> str:

@@ -82,7 +82,7 @@ class WorkflowAPI(RepositoryAPI):
         checks, runs = await asyncio.gather(self._once(super().checks, sha), self._once(super().runs, sha))
         self.saves_calls = sum(check.state is State.FAILED for check in checks) >= MANY_FAILURES
         hidden = {run.get("check_suite_id") for run in runs if self.is_own(run)}
-        return [check for check in checks if (check.handle.get("check_suite") or {}).get("id", 0) not in hidden]
+        return [check for check in checks if check.report.suite not in hidden]
 
     # Every run of the bot's workflow is filed under the default branch's tip, which can so have pages of them.
 

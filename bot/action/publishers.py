@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from bot.action.recall import SENT_REACTION, WAITING_REACTION
+from bot.ci.actions.runs import run_of
 from bot.features.commands.parsing import Verb
 from bot.features.commands.policy import Request, RequestState
 from bot.features.commands.publisher import run_commands
@@ -58,7 +59,7 @@ async def claim_reruns(step: Reconciliation) -> None:
 
 
 async def _is_outdated(step: Reconciliation, order: Order) -> bool:
-    read = order.jobs[0].handle["run"]
+    read = run_of(order.jobs[0]).data
     present = await step.api.run(read["id"])
     return present is not None and present.get("run_attempt") != read.get("run_attempt")
 

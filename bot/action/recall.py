@@ -106,7 +106,7 @@ async def _push_time(commit: Commit) -> datetime:
     times = [moment(run.get("created_at")) for run in list(filter(is_for_pull, runs)) or runs]
     if not times:
         reports = await commit.api.report_history(commit.sha)
-        times = [report.started or moment(report.handle.get("created_at")) for report in reports]
+        times = [job.started or job.report.created for job in reports]
     return min(filter(None, times), default=datetime.now(UTC))
 
 
@@ -176,7 +176,7 @@ async def _recall_failures(services: Services, commit: Commit, jobs: Sequence[Jo
         read = {each.job_id for each in diagnoses.of_commit(connection, *place)}
         for job in failed:
             if job.id not in read:
-                unread = CANCELLED if job.handle["check"].handle["conclusion"] == "cancelled" else UNEXPLAINED
+                unread = CANCELLED if job.report.conclusion == "cancelled" else UNEXPLAINED
                 stored = StoredDiagnosis(job.id, job.key, job.finished, unread, pull=commit.number)
                 diagnoses.save(connection, *place, stored)
 

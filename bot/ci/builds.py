@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from bot.ci.outcome import JobOutcome
+from bot.ci.outcome import JobOutcome, unclear
 from bot.ci.protocol import Unavailable
 from bot.ci.triggers import BuildTrigger
-from bot.model import Job, Obstacle, State
+from bot.model import Clues, Job, Obstacle, State
 
 API_LAG = timedelta(seconds=20)  # by which a report can be ahead of its server's API
 
@@ -37,7 +37,7 @@ class ListedBuild:
 def jobs_to_show(reports: Sequence[Job], listed: Sequence[BuildJob]) -> list[BuildJob]:
     """What explains the failed reports: the failures, else the jobs that were allowed to fail."""
     failed = [report for report in reports if report.state is State.FAILED]
-    is_covered = any(map(covers_build, reports))
+    is_covered = any(job.report.covers_build for job in reports)
     # A job whose own report has not failed, or has gone to a later build, is left to that report.
     failures = [
         job
@@ -64,24 +64,21 @@ def named_job(listed: BuildJob, reports: Sequence[Job]) -> Job:
     return replace(job, state=outcome.state, host=outcome.clues.host, started=None, log_url=outcome.log_url)
 
 
-def covers_build(report: Job) -> bool:
-    """Whether it may be about a whole build, and not about one job."""
-    return bool(report.handle.get("covers_build"))
-
-
 def main_report(reports: Sequence[Job]) -> Job:
     """A report on a whole build has a shorter name than those that its plug-ins add."""
-    return min(reports, key=lambda job: (not covers_build(job), job.state is not State.FAILED, len(job.name), job.name))
+    return min(
+        reports, key=lambda job: (not job.report.covers_build, job.state is not State.FAILED, len(job.name), job.name)
+    )
 
 
 def each_job_once(jobs: Sequence[Job]) -> list[Job]:
     """A job that both it and its parent report keeps its own name, and is rerun through the parent."""
-    parts = {job.state for job in jobs if job.handle.get("covers_build") is False}
+    parts = {job.state for job in jobs if job.report.covers_build is False}
     merged: dict[str, Job] = {}
     for job in sorted(jobs, key=lambda job: bool(job.workflow)):
         if own := merged.get(job.id):
             merged[job.id] = replace(job, name=own.name, shard=own.shard, workflow=own.workflow, event=own.event)
-        elif job.workflow or job.state is State.FAILED or not (covers_build(job) and job.state in parts):
+        elif job.workflow or job.state is State.FAILED or not (job.report.covers_build and job.state in parts):
             merged[job.id] = job  # a summary that only repeats its jobs' reports is left out
     return list(merged.values())
 
@@ -90,16 +87,15 @@ def side_checks(reports: Sequence[Job], shown: Sequence[BuildJob], jobs: Sequenc
     """Failed checks that link to the build but say something of their own, as a linter plug-in's do."""
     accounted = {name for job in jobs for name in (job.name, job.workflow)}
     accounted |= {report.name for job in shown if job.mark for report in job.reports_among(reports)}
-    for report in reports:
-        output = report.handle["report"].handle.get("output") or {}
-        is_apart = report.name not in accounted and report is not main_report(reports)
-        if report.state is State.FAILED and is_apart and (output.get("summary") or output.get("annotations_count")):
-            yield unread(replace(report, is_check=True), Obstacle("it is part of a build, and runs again with that"))
+    for check in reports:
+        is_apart = check.name not in accounted and check is not main_report(reports)
+        if check.state is State.FAILED and is_apart and (check.report.summary or check.report.annotations):
+            yield unread(replace(check, is_check=True), Obstacle("it is part of a build, and runs again with that"))
 
 
 def later_attempts(report: Job, names: Sequence[str], listed: Sequence[BuildJob]) -> Iterator[Job]:
     """What became of the jobs that failed earlier under this report, and have no report of their own."""
-    known = {job.sharded_name: job for job in (each.outcome.job(report.system) for each in listed)}
+    known = {job.sharded_name: job for job in (part.outcome.job(report.system) for part in listed)}
     for name in names:
         job = known.get(name) or replace(report, name=name)
         if job.state in (State.RUNNING, State.PASSED):
@@ -112,4 +108,4 @@ def unread(report: Job, obstacle: Obstacle) -> Job:
     if obstacle.retries:
         return replace(report, obstacle=obstacle, run="")
     hint = (f"{obstacle.reason[0].upper()}{obstacle.reason[1:]}.",)
-    return replace(report, rerun_hint=hint, handle={**report.handle, "unread": obstacle.reason})
+    return replace(report, rerun_hint=hint, clues=Clues(reason=unclear(f"Not read: {obstacle.reason}", "no-log")))

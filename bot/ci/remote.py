@@ -31,7 +31,7 @@ from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Server, ServerAccess, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
 from bot.classify.test_runs import INCOMPLETE
-from bot.model import Job, Obstacle, RerunScope, State, TestResults
+from bot.model import GitHubReport, Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
@@ -43,6 +43,14 @@ log = structlog.get_logger()
 class BuildLink:
     server: Server
     build: str
+
+
+@dataclass(frozen=True, slots=True)
+class ServerJob:
+    """The source of a job that a server has listed."""
+
+    server: Server
+    listed: BuildJob
 
 
 class Unrelated(Unavailable):
@@ -58,8 +66,10 @@ class RemoteSystem(ABC):
     probe: ClassVar[str]  # a path that any accepted credentials can read
 
     def __init__(self, session: aiohttp.ClientSession, settings: CiSettings, access: ServerAccess) -> None:
-        own = sorted((each for each in settings.servers if each.system == self.kind), key=lambda each: -len(each.url))
-        self.servers = [self._connect(session, each) for each in own]
+        own = sorted(
+            (server for server in settings.servers if server.system == self.kind), key=lambda server: -len(server.url)
+        )
+        self.servers = [self._connect(session, server) for server in own]
         self._access = access
         self._lookups = Lookups[ListedBuild](self.name)
 
@@ -130,16 +140,15 @@ class RemoteSystem(ABC):
             others |= links
             history = await commit.once("report history", lambda: commit.api.report_history(commit.sha))
             replaced = {report.key for report in reports if report.url in others}
-            earlier = [each for each in history if each.key in replaced and self._is_result(each)]
+            earlier = [report for report in history if report.key in replaced and self._is_result(report)]
             left = [report for report in (*reports, *earlier) if report.url not in others]
             jobs, links = await self._jobs_and_others(commit, left, doubt_all=True)
         return each_job_once(jobs)
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        if "listed" not in job.handle:
-            words = (await Reports().evidence(commit, job.handle["report"])).clues
-            return JobOutput(replace(words, reason=unclear(f"Not read: {job.handle['unread']}", "no-log")))
-        server, listed = job.handle["server"], job.handle["listed"]
+        if not isinstance(job.source, ServerJob):
+            return await Reports().evidence(commit, job)
+        server, listed = job.source.server, job.source.listed
         output, tests = await asyncio.gather(self.output(server, listed), self._tests(server, listed, commit))
         clues = replace(output.clues, test_results=tests)
         # A build's count of failed tests includes those that passed later.
@@ -148,11 +157,11 @@ class RemoteSystem(ABC):
         return replace(output, clues=clues)
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
-        if "listed" not in jobs[0].handle or not jobs[0].handle["server"].settings.token:
-            await ask_outside_tester(commit)
+        sources = [job.source for job in jobs if isinstance(job.source, ServerJob)]
+        if sources and sources[0].server.settings.token:
+            await self.restart(sources[0].server.http, [source.listed for source in sources], whole_run=whole_run)
         else:
-            listed = [job.handle["listed"] for job in jobs]
-            await self.restart(jobs[0].handle["server"].http, listed, whole_run=whole_run)
+            await ask_outside_tester(commit)
 
     def places(self, link: URL | None) -> list[BuildLink]:
         """The build behind a link, on each configured server that the link belongs to."""
@@ -167,11 +176,11 @@ class RemoteSystem(ABC):
         http = Http(session, self.name, settings.api_url or self.api_root(settings.url), headers)
         return Server(settings, self.canonical(URL(settings.url)), http)
 
-    def _adopt(self, report: Job) -> Job:
-        (name, event), link = split_event(report.name), parse_link(report.url)
-        handle = {"report": report, "covers_build": link is None or self.covers_build(link)}
-        job = replace(report, system=self.name, name=name, workflow="", event=event, is_check=False, handle=handle)
-        return replace(job, state=self.state_of(report))
+    def _adopt(self, job: Job) -> Job:
+        (name, event), link = split_event(job.name), parse_link(job.url)
+        report = replace(job.report, covers_build=link is None or self.covers_build(link))
+        job = replace(job, state=self.state_of(job), report=report)
+        return replace(job, system=self.name, name=name, workflow="", event=event, is_check=False)
 
     def _is_result(self, report: Job) -> bool:
         """A notice that a build is queued does not say which, and nothing replaces it."""
@@ -269,12 +278,13 @@ class RemoteSystem(ABC):
 
     def _job(self, commit: Commit, server: Server, listed: BuildJob, reports: list[Job]) -> Job:
         prefix = f"{self.kind}:{server.root.raw_authority}{server.root.raw_path.rstrip('/')}"
+        how_to_quote = f"To quote it, the bot's operator sets `{server.settings.name_of('public_logs')}` to true."
         job = replace(
             named_job(listed, reports),
             id=f"{prefix}/{listed.build}#{listed.outcome.id}",
-            quotable=server.may_quote(commit.api.repository),
-            quote_hint=(f"To quote it, the bot's operator sets `{server.settings.name_of('public_logs')}` to true.",),
-            handle={"server": server, "listed": listed},
+            quote_hint=() if server.may_quote(commit.api.repository) else (how_to_quote,),
+            report=GitHubReport(),
+            source=ServerJob(server, listed),
         )
         if not server.settings.token:
             return replace(job, rerun_hint=(f"The bot has no credentials for {self.name}.",))

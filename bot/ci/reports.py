@@ -20,27 +20,24 @@ class Reports:
         return True
 
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
-        oldest_first = sorted(reports, key=lambda report: int(report.handle["id"]))
-        latest = {report.key.lower(): report for report in oldest_first}
+        latest = {job.key.lower(): job for job in sorted(reports, key=lambda job: job.report.id)}
         run = LABEL_RUN if commit.config.external_retest else ""
-        return [replace(each, id=_attempt_id(each), run=run, is_check=bool(_words(each))) for each in latest.values()]
+        return [replace(job, id=_attempt_id(job), run=run, is_check=bool(_words(job))) for job in latest.values()]
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        annotations = await commit.api.annotations(job.handle) if job.system == CHECK else ()
-        return JobOutput(Clues(annotations + _words(job), reason=conclusion_reason(job)))
+        annotations = await commit.api.annotations(job.report)
+        return JobOutput(Clues(annotations + _words(job), reason=job.clues.reason or conclusion_reason(job)))
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
         await ask_outside_tester(commit)
 
 
-def _words(report: Job) -> tuple[Annotation, ...]:
-    output = report.handle.get("output") or {}
-    texts = (report.handle.get("description"), output.get("title"), output.get("summary"), output.get("text"))
-    return tuple(Annotation(text) for text in texts if text)
+def _words(job: Job) -> tuple[Annotation, ...]:
+    return tuple(Annotation(text) for text in (job.report.title, job.report.summary, job.report.text) if text)
 
 
-def conclusion_reason(report: Job) -> Diagnosis | None:
-    return TIMED_OUT if report.handle.get("conclusion") == "timed_out" else None
+def conclusion_reason(job: Job) -> Diagnosis | None:
+    return TIMED_OUT if job.report.conclusion == "timed_out" else None
 
 
 async def ask_outside_tester(commit: Commit) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from bot.model import Annotation, Job, Location, Pull, Repository, State
+from bot.model import Annotation, GitHubReport, Job, Location, Pull, Repository, State
 
 Json = Mapping[str, Any]
 
@@ -238,7 +238,8 @@ def is_from_app(check: Json, app_id: str | None) -> bool:
 
 
 def check(data: Json) -> Job:
-    is_actions = app_slug(data) == ACTIONS_APP
+    """Read a check run, or an Actions job as the check run that it is."""
+    is_actions, output = app_slug(data) == ACTIONS_APP, data.get("output") or {}
     return Job(
         system=CHECK,
         id=f"check:{data['id']}",
@@ -248,8 +249,15 @@ def check(data: Json) -> Job:
         workflow=app_slug(data),
         started=moment(data.get("started_at")),
         finished=moment(data.get("completed_at")),
-        did_not_run=data.get("conclusion") in ("skipped", "neutral"),
-        handle=data,
+        report=GitHubReport(
+            id=int(data["id"]),
+            conclusion=data.get("conclusion") if data["status"] == "completed" else None,
+            suite=int((data.get("check_suite") or {}).get("id", 0)),
+            title=output.get("title") or "",
+            summary=output.get("summary") or "",
+            text=output.get("text") or "",
+            annotations=output.get("annotations_count"),
+        ),
     )
 
 
@@ -262,7 +270,9 @@ def status(data: Json) -> Job:
         state=state,
         url=data.get("target_url"),
         finished=None if state is State.RUNNING else moment(data.get("updated_at")),
-        handle=data,
+        report=GitHubReport(
+            id=int(data["id"]), title=data.get("description") or "", created=moment(data.get("created_at"))
+        ),
     )
 
 

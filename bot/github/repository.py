@@ -16,7 +16,7 @@ from bot.github.client import Client
 from bot.github.errors import Rejected, Unreachable, unless_missing
 from bot.github.payloads import OWN_CHECK, OWN_CHECK_ID, CheckContent, Comment, Contribution, Issue, IssueHistory, Json
 from bot.github.replies import PAGE
-from bot.model import Annotation, Job, Pull, Repository
+from bot.model import Annotation, GitHubReport, Job, Pull, Repository
 
 MAX_ANNOTATIONS = 300
 MAX_HISTORY = 1000
@@ -196,11 +196,11 @@ class RepositoryAPI:
         statuses = await self._list("/commits/{sha}/statuses{?per_page}", limit=MAX_HISTORY, sha=sha)
         return [*map(payloads.check, checks), *map(payloads.status, statuses)]
 
-    async def annotations(self, check: Json) -> tuple[Annotation, ...]:
-        if (check.get("output") or {}).get("annotations_count") == 0:
+    async def annotations(self, check: GitHubReport) -> tuple[Annotation, ...]:
+        if check.annotations == 0:
             return ()
         with unless_missing():
-            found = await self._list("/check-runs/{id}/annotations{?per_page}", limit=MAX_ANNOTATIONS, id=check["id"])
+            found = await self._list("/check-runs/{id}/annotations{?per_page}", limit=MAX_ANNOTATIONS, id=check.id)
             return tuple(payloads.annotation(data) for data in found if data.get("annotation_level") != "notice")
         return ()
 

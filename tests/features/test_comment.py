@@ -110,7 +110,7 @@ def test_one_cause_is_one_entry_and_two_are_two():
 def test_a_private_log_gives_its_verdict_and_nothing_else():
     private = failure("SECRET")
     diagnosis = replace(private.diagnosis, summary="Compile error")
-    body = comment([Result(replace(private.job, quotable=False, remark=None), diagnosis)])
+    body = comment([Result(replace(private.job, quote_hint=("Ask the operator.",), remark=None), diagnosis)])
     assert "Compile error" in body
     assert "SECRET" not in body
 

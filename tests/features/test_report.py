@@ -42,7 +42,7 @@ def fill(connection):
     for number in range(1, 7):
         fault = job("build", replace(diagnoses.DISK_FULL, host="elm"), number)
         odd = job("odd", diagnoses.unexplained(f"{HOSTILE} {number}"), number, url="javascript:alert(1)")
-        hidden = job("hidden", diagnoses.unexplained("a secret"), number, quotable=False)
+        hidden = job("hidden", diagnoses.unexplained("a secret"), number, quote_hint=("Ask the operator.",))
         store_results(*place, Origin(f"sha{number}", number), [fault, odd, hidden], now)
     store_results(*place, Origin("flaked", 9), [job("unit", diagnoses.failed_tests("test_race"), 3)], now)
     retests.claim_reruns(*place, "flaked", [Rerun("unit3", "key", "run", AUTOMATIC, now)])

@@ -151,7 +151,9 @@ def test_a_time_out_names_the_test_and_the_usual_duration():
     diagnosis = Diagnosis(Verdict.UNKNOWN, "timeout", "Timed out", running="Gear.Meshes")
     body = comment(replace(job, diagnosis=diagnosis, usual_seconds=720))
     assert "Stopped after 1 h while running `Gear.Meshes`. The job usually takes 12 min." in body
-    assert "Gear.Meshes" not in comment(replace(job, job=replace(job.job, quotable=False), diagnosis=diagnosis))
+    assert "Gear.Meshes" not in comment(
+        replace(job, job=replace(job.job, quote_hint=("Ask the operator.",)), diagnosis=diagnosis)
+    )
 
 
 def test_a_check_shows_its_own_message_and_link():

@@ -89,7 +89,7 @@ def test_namesakes_are_not_compared_with_the_base():
 def test_a_private_log_lends_no_name_to_a_note():
     (note,) = compare(failing("a", "secret", quotable=False), NOW, [failing("a")]).notes
     assert "secret" not in repr(note)
-    job = result("unit", "fault", quotable=False)
+    job = result("unit", "fault", quote_hint=("Ask the operator.",))
     job = replace(job, diagnosis=replace(job.diagnosis, host="elm"))
     sickness = find_sickness("elm", [fault(n, n, "disk", host="elm") for n in range(6, 0, -1)])
     history = History(NOW, sicknesses={"elm": sickness})

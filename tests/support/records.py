@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from bot.model import Diagnosis, Finding, Job, Line, Pull, Repository, RerunScope, Result, State, Verdict
+from bot.model import Diagnosis, Finding, GitHubReport, Job, Line, Pull, Repository, RerunScope, Result, State, Verdict
 
 NOW = datetime(2026, 3, 4, 12, tzinfo=UTC)
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")
@@ -18,10 +18,12 @@ DIAGNOSES = {
 }
 
 
-def result(name, outcome, **job):
+def result(name, outcome, did_not_run=False, **job):
     """`outcome` is a key of DIAGNOSES, or the state of a job that has not failed."""
     state = State.FAILED if outcome in DIAGNOSES else State(outcome)
     defaults = {"system": "GitHub Actions", "id": name, "run": "run", "rerun_scope": RerunScope.ONE_OR_ALL}
+    if did_not_run:
+        defaults["report"] = GitHubReport(conclusion="skipped")
     return Result(Job(name=name, state=state, **defaults | job), DIAGNOSES.get(outcome))
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from bot.ci.actions.listing import Listing, number_namesakes, trace
+from bot.ci.actions.listing import listed_job, number_namesakes, trace
+from bot.ci.actions.runs import run_of
 from bot.github.payloads import Json, moment, state_of
 from bot.github.repository import RepositoryAPI
 from bot.model import Job, State
@@ -23,10 +24,10 @@ async def replaced_jobs(api: RepositoryAPI, jobs: Sequence[Job]) -> list[Replace
     """The attempts at these jobs that were run again, oldest first."""
     by_run = defaultdict(list)
     for job in jobs:
-        if job.attempt > 1 and "check" in job.handle:
-            by_run[job.handle["run"]["id"]].append(job)
+        if job.attempt > 1 and not job.is_whole_run:
+            by_run[run_of(job).data["id"]].append(job)
     listings = await asyncio.gather(*(api.run_jobs(run, "all") for run in by_run))
-    return [each for pair in zip(by_run.values(), listings, strict=True) for each in _replaced(*pair)]
+    return [job for pair in zip(by_run.values(), listings, strict=True) for job in _replaced(*pair)]
 
 
 def _replaced(jobs: Sequence[Job], listed: Sequence[Json]) -> Iterator[ReplacedJob]:
@@ -41,24 +42,23 @@ def _replaced(jobs: Sequence[Job], listed: Sequence[Json]) -> Iterator[ReplacedJ
         changed = [job for job in both if trace(earlier[job]) != trace(later[job])]
         for job in changed or [job for job in both if state_of(earlier[job]) is State.FAILED and not job.copied]:
             began = moment(later[job].get("created_at") or later[job].get("started_at")) or datetime.now(UTC)
-            yield from (ReplacedJob(each, began) for each in _as_job(job, earlier[job]))
+            if before := listed_job(earlier[job]):
+                attempt = job.attempt - run_of(job).data["run_attempt"] + earlier[job].get("run_attempt", 1)
+                yield ReplacedJob(_earlier_attempt(job, before, attempt), began)
 
 
-def _as_job(present: Job, data: Json) -> Iterator[Job]:
-    listing = Listing()
-    listing.add(data)
-    for listed in listing.jobs.values():  # none for a check that is no job
-        check = listed.check
-        yield replace(
-            present,
-            id=check.id,
-            state=check.state,
-            url=check.url,
-            attempt=present.attempt - present.handle["run"]["run_attempt"] + data.get("run_attempt", 1),
-            copied=False,
-            host=listed.runner,
-            started=check.started,
-            finished=check.finished,
-            log_url=None,
-            handle={**present.handle, "check": check, "steps": listed.steps, "skipped_steps": listed.skipped_steps},
-        )
+def _earlier_attempt(present: Job, before: Job, attempt: int) -> Job:
+    return replace(
+        present,
+        id=before.id,
+        state=before.state,
+        url=before.url,
+        attempt=attempt,
+        copied=False,
+        host=before.host,
+        started=before.started,
+        finished=before.finished,
+        log_url=None,
+        report=before.report,
+        clues=before.clues,
+    )

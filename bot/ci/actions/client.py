@@ -12,7 +12,7 @@ from typing import Any
 from cachetools import LRUCache, TTLCache
 
 from bot.ci.actions.duplicates import lacks_results, with_earlier_results
-from bot.ci.actions.listing import Listing, read_listing
+from bot.ci.actions.listing import SYSTEM, Listing, read_listing
 from bot.ci.actions.runs import (
     Run,
     has_run_name,
@@ -22,13 +22,25 @@ from bot.ci.actions.runs import (
     own_runs,
     present_runs,
     replaced_by,
+    run_of,
 )
 from bot.ci.outcome import fault, unclear
 from bot.ci.protocol import Commit, JobOutput, NoLog, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, conclusion_reason
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
-from bot.model import BILLING_RULE, DEPLOYMENT_EVENTS, Annotation, Clues, Diagnosis, Job, RerunScope, State, Verdict
+from bot.model import (
+    BILLING_RULE,
+    DEPLOYMENT_EVENTS,
+    Annotation,
+    Clues,
+    Diagnosis,
+    GitHubReport,
+    Job,
+    RerunScope,
+    State,
+    Verdict,
+)
 
 UPLOAD_TIME = timedelta(minutes=10)  # after which a missing log is not expected any more
 KEPT_JOBS = 20_000
@@ -40,7 +52,7 @@ LASTING_REFUSAL = re.compile(r"month ago|not accessible|current attempt|cannot b
 
 
 class Actions:
-    name = "GitHub Actions"
+    name = SYSTEM
     repeatable = True
 
     def __init__(self) -> None:
@@ -55,9 +67,9 @@ class Actions:
 
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
         suites: defaultdict[int, list[Job]] = defaultdict(list)
-        oldest_first = sorted(reports, key=lambda report: report.handle["id"])
-        for report in oldest_first:
-            suites[_suite(report)].append(report)
+        oldest_first = sorted(reports, key=lambda check: check.report.id)
+        for check in oldest_first:
+            suites[check.report.suite].append(check)
         runs = await present_runs(commit, suites)
         own = await own_runs(commit, runs)
         jobs: list[Job] = []
@@ -84,25 +96,22 @@ class Actions:
         return jobs + await Reports().jobs(commit, [check for check in reporters if newest[check.name] == check.id])
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        if "check" not in job.handle:
-            return JobOutput(Clues(reason=_run_failure(job.handle["run"])))
-        check, steps = job.handle["check"], job.handle["steps"]
-        failed_step = next((step.name for step in steps if step.failed), None)
-        clues = Clues((), failed_step, host=job.host, reason=conclusion_reason(check), steps=steps)
-        clues = replace(clues, skipped_steps=job.handle.get("skipped_steps"))
-        if failed_step and check.handle["conclusion"] == "failure":  # so it ran, and nothing stopped it from outside
-            return JobOutput(clues, _log(commit, check), partial(_telling_annotations, commit, check))
-        annotations = await commit.api.annotations(check.handle)
-        if not steps and any(BILLING.search(annotation.text) for annotation in annotations):
+        if job.is_whole_run:
+            return JobOutput(Clues(reason=_run_failure(job.report.conclusion)))
+        clues = replace(job.clues, reason=conclusion_reason(job))
+        if clues.failed_step and job.report.conclusion == "failure":  # so it ran, and nothing stopped it from outside
+            return JobOutput(clues, _log(commit, job), partial(_telling_annotations, commit, job))
+        annotations = await commit.api.annotations(job.report)
+        if not clues.steps and any(BILLING.search(annotation.text) for annotation in annotations):
             return JobOutput(Clues(annotations, reason=UNPAID))
-        return JobOutput(replace(clues, annotations=annotations), _log(commit, check))
+        return JobOutput(replace(clues, annotations=annotations), _log(commit, job))
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
-        run = jobs[0].handle["run"]
+        run = run_of(jobs[0]).data
         is_single = not whole_run or state_of(run) is State.PASSED  # to GitHub, a run that passed has no failed jobs
         try:
             if is_single:
-                await commit.api.rerun_job(jobs[0].handle["check"].handle["id"])
+                await commit.api.rerun_job(jobs[0].report.id)
             else:
                 await commit.api.rerun_failed_jobs(run["id"])
         except Unreachable as error:
@@ -126,11 +135,11 @@ class Actions:
         checks: list[Job] = []
         reporters: list[Job] = []
         for check in reports:
-            is_listed = check.handle["id"] in listing.jobs
-            is_reporter = check.handle["id"] in listing.reporters or (not is_listed and _seems_reporter(check))
+            is_listed = check.report.id in listing.jobs
+            is_reporter = check.report.id in listing.reporters or (not is_listed and _seems_reporter(check))
             (reporters if is_reporter else checks).append(check)
         if run is None:
-            return [replace(self._job(check, listing), started_by_pull=False) for check in checks], reporters
+            return [replace(listing.as_job(check), started_by_pull=False) for check in checks], reporters
         return await self._run_jobs(commit, run, checks + listing.hidden(checks), listing), reporters
 
     async def _attempt(self, commit: Commit, run: Json, checks: Sequence[Job]) -> int:
@@ -173,13 +182,14 @@ class Actions:
             "run": "" if state is State.WAITING and data["status"] != "waiting" else f"actions:{data['id']}",
             "rerun_scope": RerunScope.ALL if data["id"] in self._indivisible else RerunScope.ONE_OR_ALL,
             "run_finished": data["status"] == "completed",
+            "source": replace(run, checks=checks, passed_steps=listing.passed_steps),
         }
         if _is_others_deployment(commit, data):
             shared |= {"run": "", "rerun_hint": OTHERS_DEPLOYMENT}
         jobs = []
         for check in checks:
             is_copy = bool(attempt > 1 and check.finished and attempt_started and check.finished < attempt_started)
-            job = replace(self._job(check, listing, run=data, run_checks=checks), **shared, copied=is_copy)
+            job = replace(listing.as_job(check), **shared, copied=is_copy)
             if job.state is State.FAILED and state is State.PASSED and job.name not in await _required(commit):
                 job = replace(job, state=State.SKIPPED)  # it has `continue-on-error`
             elif job.state is State.FAILED and rivals:
@@ -191,20 +201,6 @@ class Actions:
             return jobs
         return [*jobs, _stand_in(data, Job(self.name, "", shared["workflow"], state, **shared))]
 
-    def _job(self, check: Job, listing: Listing, **handle: object) -> Job:
-        job = replace(check, system=self.name, workflow="", handle={"check": check, "steps": (), **handle})
-        if not (listed := listing.jobs.get(check.handle["id"])):
-            return job
-        failed = next((step for step in listed.steps if step.failed), None)
-        details = {
-            "steps": listed.steps,
-            "skipped_steps": listed.skipped_steps,
-            "sibling_passed_step": bool(failed and failed.name in listing.passed_steps),
-        }
-        # The page counts lines within a step, and the log does not mark where each step starts.
-        log_url = f"{job.url}#step:{failed.number}:{{step_line}}" if failed and failed.number and job.url else None
-        return replace(job, host=listed.runner, shard=listed.shard, log_url=log_url, handle={**job.handle, **details})
-
     async def _workflow_name(self, commit: Commit, run: Json) -> str:
         """A workflow with a `run-name` gives each of its runs another name."""
         if not has_run_name(run):
@@ -215,12 +211,8 @@ class Actions:
         return name
 
 
-def _suite(check: Job) -> int:
-    return int((check.handle.get("check_suite") or {}).get("id", 0))
-
-
 def _seems_reporter(check: Job) -> bool:
-    return bool((check.handle.get("output") or {}).get("summary")) and not links_to_job(check.handle)
+    return bool(check.report.summary) and not links_to_job(check)
 
 
 def _file(run: Json) -> str:
@@ -240,9 +232,9 @@ def _of_attempt(run: Json, checks: list[Job], listing: Listing) -> list[Job]:
     if run.get("run_attempt", 1) == 1:
         return checks
     newest = max(listing.latest, default=0)
-    current = [check for check in checks if check.handle["id"] in listing.latest or check.handle["id"] > newest]
+    current = [check for check in checks if check.report.id in listing.latest or check.report.id > newest]
     names = {check.name for check in current}
-    is_explained = state_of(run) is State.PASSED or any(each.state in (State.FAILED, State.RUNNING) for each in current)
+    is_explained = state_of(run) is State.PASSED or any(job.state in (State.FAILED, State.RUNNING) for job in current)
     return current if is_explained else current + [check for check in checks if check.name not in names]
 
 
@@ -264,27 +256,27 @@ def _stand_in(run: Json, job: Job) -> Job:
         run=job.run if job.state is State.RUNNING else "",
         run_finished=job.state is not State.RUNNING,
         finished=moment(run.get("updated_at")) if job.state is State.FAILED else None,
-        handle={"run": run},
+        report=GitHubReport(conclusion=run.get("conclusion")),
     )
 
 
-def _run_failure(run: Json) -> Diagnosis:
-    if run.get("conclusion") == "cancelled":
+def _run_failure(conclusion: str | None) -> Diagnosis:
+    if conclusion == "cancelled":
         return Diagnosis(Verdict.CANCELLED, None, "Cancelled before any job failed", rule="run-cancelled")
     summary = "The workflow failed to start: see its page for the reason"
-    if run.get("conclusion") == "startup_failure":
+    if conclusion == "startup_failure":
         return Diagnosis(Verdict.CODE, "config", summary, rule="startup-failure")
     return unclear("The workflow failed to start a job: see its page for the reason", "no-log")
 
 
 async def _telling_annotations(commit: Commit, check: Job) -> tuple[Annotation, ...]:
-    annotations = await commit.api.annotations(check.handle)
-    return () if all(EXIT_CODE.fullmatch(each.text) for each in annotations) else annotations
+    annotations = await commit.api.annotations(check.report)
+    return () if all(EXIT_CODE.fullmatch(annotation.text) for annotation in annotations) else annotations
 
 
 async def _log(commit: Commit, check: Job) -> AsyncIterator[bytes]:
     try:
-        async for chunk in commit.api.job_log(check.handle["id"]):
+        async for chunk in commit.api.job_log(check.report.id):
             yield chunk
     except Rejected as error:
         if not error.is_missing:

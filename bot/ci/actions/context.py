@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from fnmatch import fnmatchcase
 
+from bot.ci.actions.runs import run_of
 from bot.ci.protocol import Commit
 from bot.classify.test_reports import read_archive
 from bot.classify.test_runs import INCOMPLETE, combined
@@ -24,13 +25,13 @@ JOB_LINK = re.compile(r"/actions/runs/\d+/job/(\d{1,19})\b")
 
 async def test_results(commit: Commit, job: Job, diagnosis: Diagnosis) -> TestResults | None:
     """None if no artifact of the job holds a report."""
-    if not (run := job.handle.get("run")) or "check" not in job.handle or commit.config.test_reports == ():
+    if not (run := run_of(job).data) or job.is_whole_run:
         return None
     try:
         listed = await commit.once(("artifacts", run["id"]), lambda: commit.api.artifacts(run["id"]))
     except GitHubError:
         return INCOMPLETE
-    wanted = [each for each in listed if _is_report(commit, each) and _is_from(job, diagnosis, each)]
+    wanted = [artifact for artifact in listed if _is_report(commit, artifact) and _is_from(job, diagnosis, artifact)]
     found = [await _read(commit, artifact) for artifact in wanted[:MAX_ARTIFACTS]]
     results = combined([*found, *([INCOMPLETE] if len(wanted) > MAX_ARTIFACTS else [])])
     return None if results == TestResults() else results
@@ -49,7 +50,7 @@ def _is_from(job: Job, diagnosis: Diagnosis, artifact: Json) -> bool:
     created = moment(artifact.get("created_at"))
     if not (created and job.started and job.finished and job.started <= created <= job.finished):
         return False
-    others = (other for other in job.handle["run_checks"] if other.id != job.id and other.state is not State.SKIPPED)
+    others = (other for other in run_of(job).checks if other.id != job.id and other.state is not State.SKIPPED)
     rivals = [other.name for other in others if (other.started or created) <= created <= (other.finished or created)]
     words, own = _words(artifact["name"]), _words(job.name)
     return all(words & _words(name) < words & own for name in rivals)
@@ -74,7 +75,7 @@ async def passing_log(commit: Commit, job: Job, url_of_pass: str | None) -> byte
     with unless_missing():
         if link := JOB_LINK.search(url_of_pass or ""):
             return await _first_bytes(commit.api.job_log(int(link[1])), MAX_PASSING_LOG_BYTES)
-    if not (commit.pull and (run := job.handle.get("run"))):
+    if not (commit.pull and (run := run_of(job).data)):
         return b""
     workflow, base = run["workflow_id"], commit.pull.base
     passes = await commit.once(("passes", workflow), lambda: _passes_on(commit, workflow, base))
@@ -95,7 +96,7 @@ async def _passes_on(commit: Commit, workflow: int, branch: str) -> dict[str, in
 
 
 def sibling_passed_step(job: Job) -> bool:
-    return bool(job.handle.get("sibling_passed_step"))
+    return job.clues.failed_step in run_of(job).passed_steps
 
 
 async def _first_bytes(chunks: AsyncGenerator[bytes, None], most: int) -> bytes:

@@ -29,7 +29,7 @@ def _in_place_of(job: Job, earlier: Sequence[Job], *, is_over: bool) -> list[Job
     """Return what an earlier run made of a job that never started."""
     namesakes = [other for other in earlier if job.is_whole_run or job.stands_for(other)]
     if not (namesakes or is_over):  # that run may yet list it
-        return [replace(job, state=State.RUNNING, did_not_run=False, run_finished=False, finished=None)]
+        return [replace(job, state=State.RUNNING, run_finished=False, finished=None)]
     if job.is_whole_run or not all(map(_never_started, namesakes)):
         return namesakes or [job]
     # Of two skips, the later one may have followed a failure that the other did not.
@@ -37,8 +37,7 @@ def _in_place_of(job: Job, earlier: Sequence[Job], *, is_over: bool) -> list[Job
 
 
 def _was_cancelled(job: Job) -> bool:
-    reported = job.handle["run"] if job.is_whole_run else job.handle["check"].handle
-    return bool(reported.get("conclusion") == "cancelled")
+    return job.report.conclusion == "cancelled"
 
 
 def _never_started(job: Job) -> bool:

@@ -10,47 +10,58 @@ from bot.github import payloads
 from bot.github.payloads import Json, moment, state_of
 from bot.github.repository import RepositoryAPI
 from bot.hosts import named_machine
-from bot.model import Job, JobStep, State
+from bot.model import Clues, Job, JobStep, State
 
-CHECK_FIELDS = ("id", "name", "status", "conclusion", "html_url", "started_at", "completed_at")
-
-
-@dataclass(frozen=True, slots=True)
-class ListedJob:
-    check: Job
-    runner: str | None
-    steps: tuple[JobStep, ...]  # of a failed job
-    skipped_steps: tuple[str, ...] | None
-    shard: str = ""
+SYSTEM = "GitHub Actions"
 
 
 @dataclass(frozen=True)
 class Listing:
     latest: frozenset[int] = frozenset()  # the ids that GitHub listed for the latest attempt
-    jobs: dict[int, ListedJob] = field(default_factory=dict)
+    jobs: dict[int, Job] = field(default_factory=dict)
     reporters: set[int] = field(default_factory=set)  # checks that the workflow created, and that are no jobs
     passed_steps: set[str] = field(default_factory=set)
 
-    def add(self, job: Json) -> None:
-        if not (job.get("labels") or job.get("steps") or job.get("runner_name") or links_to_job(job)):
-            self.reporters.add(job["id"])
+    def add(self, data: Json) -> None:
+        if not (job := listed_job(data)):
+            self.reporters.add(data["id"])
             return
-        check = payloads.check({name: job.get(name) for name in CHECK_FIELDS})
-        steps = tuple(_step(step) for step in job.get("steps") or () if _has_run(step) and check.state is State.FAILED)
-        self.jobs[job["id"]] = ListedJob(check, named_machine(job.get("runner_name")), steps, _skipped_steps(job))
-        if check.state is State.PASSED:
-            self.passed_steps.update(step["name"] for step in job.get("steps") or () if state_of(step) is State.PASSED)
+        self.jobs[data["id"]] = job
+        if job.state is State.PASSED:
+            self.passed_steps.update(step["name"] for step in data.get("steps") or () if state_of(step) is State.PASSED)
 
     def lacks(self, check: Job) -> bool:
         """Whether it knows nothing of a check's failure."""
-        listed = self.jobs.get(check.handle["id"])
-        is_known = check.handle["id"] in self.reporters or (listed and listed.check.state is State.FAILED)
+        listed = self.jobs.get(check.report.id)
+        is_known = check.report.id in self.reporters or (listed and listed.state is State.FAILED)
         return check.state is State.FAILED and not is_known
 
     def hidden(self, checks: Sequence[Job]) -> list[Job]:
         """The jobs that are missing from the commit's check runs, which hold one of each name."""
         shown = {check.id for check in checks}
-        return [job.check for key, job in self.jobs.items() if key in self.latest and job.check.id not in shown]
+        return [job for key, job in self.jobs.items() if key in self.latest and job.id not in shown]
+
+    def as_job(self, check: Job) -> Job:
+        """Add what it knows to a check, whose own state may be newer."""
+        listed = self.jobs.get(check.report.id, check)
+        job = replace(check, system=SYSTEM, workflow="")
+        return replace(job, host=listed.host, shard=listed.shard, log_url=listed.log_url, clues=listed.clues)
+
+
+def listed_job(data: Json) -> Job | None:
+    """Read a job of a run, or return None for a check that the workflow created."""
+    job = payloads.check(data)
+    if not (data.get("labels") or data.get("steps") or data.get("runner_name") or links_to_job(job)):
+        return None
+    host = named_machine(data.get("runner_name"))
+    steps = tuple(_step(step) for step in data.get("steps") or () if _has_run(step) and job.state is State.FAILED)
+    failed = next((step for step in steps if step.failed), None)
+    clues = Clues(
+        failed_step=failed.name if failed else None, host=host, steps=steps, skipped_steps=_skipped_steps(data)
+    )
+    # The page counts lines within a step, and the log does not mark where each step starts.
+    log_url = f"{job.url}#step:{failed.number}:{{step_line}}" if failed and failed.number and job.url else None
+    return replace(job, system=SYSTEM, host=host, log_url=log_url, clues=clues)
 
 
 async def read_listing(api: RepositoryAPI, run: Json | None, checks: Sequence[Job]) -> Listing:
@@ -58,14 +69,14 @@ async def read_listing(api: RepositoryAPI, run: Json | None, checks: Sequence[Jo
     listing = Listing(frozenset(job["id"] for job in jobs))
     for job in jobs:
         listing.add(job)
-    if run and len({job.check.name for job in listing.jobs.values()}) < len(listing.jobs):
+    if run and len({job.name for job in listing.jobs.values()}) < len(listing.jobs):
         shards = number_namesakes(await api.run_jobs(run["id"], "all") if run.get("run_attempt", 1) > 1 else jobs)
         listing.jobs.update({key: replace(job, shard=shards.get(key, "")) for key, job in listing.jobs.items()})
     for check in filter(listing.lacks, checks):
-        if found := await api.job(check.handle["id"]):
+        if found := await api.job(check.report.id):
             listing.add(found)
         else:
-            listing.reporters.add(check.handle["id"])
+            listing.reporters.add(check.report.id)
     return listing
 
 

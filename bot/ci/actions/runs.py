@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -22,6 +22,14 @@ class Run:
     data: Json
     started_by_pull: bool = True
     rivals: tuple[int, ...] = ()  # other pull requests that may have started it
+    # Known once it is the `source` of its jobs:
+    checks: Sequence[Job] = ()
+    passed_steps: Set[str] = frozenset()  # of the jobs that passed
+
+
+def run_of(job: Job) -> Run:
+    """Return the job's run, which has no data if GitHub does not show it."""
+    return job.source if isinstance(job.source, Run) else Run({})
 
 
 async def present_runs(commit: Commit, suites: Mapping[int, Sequence[Job]]) -> list[Json]:
@@ -32,22 +40,22 @@ async def present_runs(commit: Commit, suites: Mapping[int, Sequence[Job]]) -> l
         if not (run := runs.get(run_id)) or (run.get("run_attempt", 1), run["status"] == "completed") < (attempt, True):
             doubtful.add(run_id)
     for suite in suites.keys() - {run["check_suite_id"] for run in runs.values()}:
-        check = max(suites[suite], key=lambda check: links_to_job(check.handle))
-        if job := await commit.api.optional(commit.api.job(check.handle["id"]), None):
+        check = max(suites[suite], key=links_to_job)
+        if job := await commit.api.optional(commit.api.job(check.report.id), None):
             doubtful.add(job["run_id"])
     reads = (commit.api.optional(commit.api.run(run_id), None) for run_id in doubtful)
     runs |= {run["id"]: run for run in await asyncio.gather(*reads) if run}
     return sorted(runs.values(), key=lambda run: (run["run_number"], run["id"]))
 
 
-def links_to_job(check: Json) -> bool:
-    return "/job/" in (check.get("html_url") or "")
+def links_to_job(check: Job) -> bool:
+    return "/job/" in (check.url or "")
 
 
 def _disagrees(run: Json, checks: Sequence[Job]) -> bool:
     if not checks:
         return False
-    is_over = all(check.handle["status"] == "completed" for check in checks)
+    is_over = all(check.report.conclusion for check in checks)
     updated = moment(run.get("updated_at"))
     has_newer = any(check.started > updated for check in checks if check.started and updated)
     return not is_over or has_newer if run["status"] == "completed" else is_over

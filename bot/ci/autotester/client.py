@@ -1,7 +1,7 @@
 """Sandia's AutoTester, which reports in comments and reruns when it finds its label."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.ci.autotester.formats import (
@@ -21,6 +21,15 @@ from bot.github.payloads import Comment
 from bot.model import Job, State
 
 ASK_FOR_LABEL = ("Ask a maintainer to add the label `AT: RETEST`.",)
+
+
+@dataclass(frozen=True, slots=True)
+class RoundBuild:
+    """The source of a job that a comment lists."""
+
+    console: str | None
+    was_retest: bool
+    names_commit: bool
 
 
 class AutoTester:
@@ -50,13 +59,14 @@ class AutoTester:
         return jobs
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        console = job.handle["console"]
-        return JobOutput(job.handle["clues"], text_log(console.text) if console else None)
+        console = job.source.console if isinstance(job.source, RoundBuild) else None
+        return JobOutput(job.clues, None if console is None else text_log(console))
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
         assert commit.pull
         # It removes the label a moment after it has posted the result, and would remove a new request with it.
-        if jobs[0].handle["was_retest"] and commit.config.retest_label.lower() in commit.pull.labels:
+        was_retest = isinstance(jobs[0].source, RoundBuild) and jobs[0].source.was_retest
+        if was_retest and commit.config.retest_label.lower() in commit.pull.labels:
             raise Unavailable("AutoTester has yet to remove the last retest's label")
         await ask_outside_tester(commit)
 
@@ -81,14 +91,14 @@ def _latest_round(commit: Commit, said: list[tuple[Comment, Message]], pushed: d
             jobs = [job for job in jobs if job.state is not State.WAITING]
         else:
             # What came before a round on another commit was about another commit too, unless it named this one.
-            kept = [job for job in jobs if job.handle.get("names_commit")]
+            kept = [job for job in jobs if isinstance(job.source, RoundBuild) and job.source.names_commit]
             jobs = _round(commit, comment, message, is_retest) if is_current else kept
             is_retest = is_retest and message.kind is MessageKind.STARTED
     return jobs
 
 
 def _round(commit: Commit, comment: Comment, message: Message, is_retest: bool) -> list[Job]:
-    facts = {"was_retest": is_retest, "names_commit": bool(message.shas)}
+    consoles = {build_id: console.text for build_id, console in message.consoles.items()}
     return [
         replace(
             build.job(SYSTEM),
@@ -97,7 +107,8 @@ def _round(commit: Commit, comment: Comment, message: Message, is_retest: bool) 
             run=_run(commit),
             rerun_hint=ASK_FOR_LABEL,
             finished=None if build.state is State.RUNNING else comment.created,
-            handle={"clues": build.clues, "console": message.consoles.get(build.id), **facts},
+            clues=build.clues,
+            source=RoundBuild(consoles.get(build.id), is_retest, names_commit=bool(message.shas)),
         )
         for build in message.builds
     ]

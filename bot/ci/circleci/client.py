@@ -59,7 +59,7 @@ class CircleCI(RemoteSystem):
 
     def state_of(self, report: Job) -> State:
         """An approval job stays pending until a person acts, and a retest must not wait for that."""
-        is_held = report.state is State.RUNNING and "on hold" in (report.handle.get("description") or "")
+        is_held = report.state is State.RUNNING and "on hold" in report.report.title
         return State.WAITING if is_held else report.state
 
     async def describe(self, server: Server, build: str, commit: Commit) -> tuple[BuildTrigger, Json]:

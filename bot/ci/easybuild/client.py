@@ -40,8 +40,8 @@ class EasyBuild:
         return [_job(commit, comment, report, pushed) for comment, report in latest]
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        report: TesterReport = job.handle["report"]
-        overview = report.overview
+        assert isinstance(job.source, TesterReport)
+        report, overview = job.source, job.source.overview
         if not overview.logs and (gist := gist_id(report.url)):
             full = parse_overview(await self._gist(commit, report.tester, gist))
             overview = replace(overview, failures=full.failures or overview.failures, logs=full.logs)
@@ -81,7 +81,7 @@ def _job(commit: Commit, comment: Comment, report: TesterReport, pushed: datetim
         host=report.host,
         finished=comment.created,
         remark="; ".join(filter(None, (STALE if is_stale else None, report.machine))) or None,
-        handle={"report": report},
+        source=report,
     )
 
 
