@@ -1,13 +1,20 @@
-"""Slow reads, such as logs and builds. A task waits a moment for them, then goes on and is woken when they end."""
+"""Reads that are made once. A task waits a moment for a slow one, then goes on and is woken when it ends."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 Read = Callable[[], Coroutine[Any, Any, T]]
+
+
+def once(started: MutableMapping[K, asyncio.Future[Any]], key: K, read: Callable[[], Awaitable[T]]) -> Awaitable[T]:
+    """Share a read, and its failure too, for as long as `started` holds it."""
+    if key not in started:
+        started[key] = asyncio.ensure_future(read())
+    return asyncio.shield(started[key])
 
 
 @dataclass(frozen=True)
@@ -20,11 +27,11 @@ class SlowReads:
 
     @property
     def to_the_end(self) -> "SlowReads":
-        """For use inside a read."""
+        """Return a view that waits for every read, for use inside a read."""
         return SlowReads(None, self.running)
 
     async def results(self, reads: Mapping[K, Read[T]], *, wait: bool = True) -> dict[K, T]:
-        """Of those that end in time. A read must store its own result, for the task's next run."""
+        """Return the results of the reads that end in time. Each must store its own, for the task's next run."""
         tasks = {key: self._join(key, read) for key, read in reads.items()}
         if tasks and (wait or self.patience is None):
             await asyncio.wait(tasks.values(), timeout=self.patience)
@@ -34,8 +41,17 @@ class SlowReads:
     async def result(self, key: Hashable, read: Read[T]) -> T | None:
         return (await self.results({key: read})).get(key)
 
+    async def kept(self, values: MutableMapping[K, T], key: K, read: Callable[[], Awaitable[T]]) -> T | None:
+        """Return a value, which is read and kept if `values` lacks it, or None while that is slow."""
+
+        async def keep() -> T:
+            value = values[key] = await read()
+            return value
+
+        return values[key] if key in values else await self.result(key, keep)
+
     async def shared(self, key: Hashable, read: Read[T]) -> T:
-        """For a read that the task can't go on without."""
+        """Join a read that the task can't go on without."""
         return await asyncio.shield(self._join(key, read))
 
     def _join(self, key: Hashable, read: Read[T]) -> asyncio.Task[T]:

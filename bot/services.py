@@ -5,7 +5,7 @@ import pickle
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
@@ -55,15 +55,10 @@ class Services:
         return self._semaphores.setdefault(key, asyncio.Semaphore(at_once))
 
     async def cached(self, key: Hashable, read: Read[T]) -> T:
-        value: T
-        if key in self.recent:
-            value = self.recent[key]
-        else:
-            value = self.recent[key] = await self.reads.shared(key, read)
-        return value
+        return cast("T", await self.reads.to_the_end.kept(self.recent, key, read))
 
     async def optional(self, api: RepositoryAPI, key: Hashable, read: Read[T], otherwise: T) -> T | None:
-        """A cached read that a task can do without: `otherwise` if it fails, and None while it is slow."""
+        """Make a cached read that a task can do without. Return `otherwise` if it fails, and None while it is slow."""
 
         async def attempt() -> None:
             if await api.optional(self.cached(key, read), None) is None:
@@ -73,8 +68,7 @@ class Services:
         if is_due and not await self.reads.results({("optional", key): attempt}):
             return None
         api.has_gaps = api.has_gaps or key not in self.recent
-        value: T = self.recent.get(key, otherwise)
-        return value
+        return cast("T", self.recent.get(key, otherwise))
 
     async def mark(self, marks: Sequence[Mark]) -> None:
         await self.database.run(self.schedule, marks)

@@ -1,23 +1,24 @@
 """A repository's routes, for a workflow that shares 1,000 calls an hour with all the others."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, Hashable
+from functools import partial
+from typing import Any
 
 from bot.github import payloads
 from bot.github.client import Client
-from bot.github.errors import Rejected, unless_missing
-from bot.github.payloads import ACTIONS_APP, Comment, Json, state_of
+from bot.github.errors import Rejected
+from bot.github.payloads import ACTIONS_APP, Json, state_of
 from bot.github.repository import RepositoryAPI
-from bot.model import Job, Pull, Repository, State
+from bot.model import Job, Repository, State
+from bot.reads import once
 
 MOST_PASSING_LOGS = 8  # which only help with a verdict that is in doubt
 MANY_FAILURES = 10
-T = TypeVar("T")
 
 
 class WorkflowAPI(RepositoryAPI):
-    """Reads each list once until `forget`, and never shows the runs of the bot's own workflow."""
+    """Makes each read once until `forget`, and never shows the runs of the bot's own workflow."""
 
     def __init__(self, client: Client, repository: Repository, workflow_path: str) -> None:
         super().__init__(client, repository)
@@ -40,27 +41,12 @@ class WorkflowAPI(RepositoryAPI):
             self._config = await super().config_file()
         return self._config
 
-    async def pull(self, number: int) -> Pull:
-        return await self._once(super().pull, number)
-
-    async def comments(self, number: int) -> list[Comment]:
-        return await self._once(super().comments, number)
-
     async def create_comment(self, number: int, body: str) -> int:
         self.forget()
         return await super().create_comment(number, body)
 
-    async def reactions(self, comment_id: int) -> list[tuple[str, str]]:
-        return await self._once(super().reactions, comment_id)
-
-    async def may_triage(self, login: str) -> bool:
-        return await self._once(super().may_triage, login)
-
-    async def statuses(self, sha: str) -> list[Job]:
-        return await self._once(super().statuses, sha)
-
     async def run_jobs(self, run_id: int, attempts: str = "latest") -> list[Json]:
-        jobs = await self._once(super().run_jobs, run_id, attempts)
+        jobs = await super().run_jobs(run_id, attempts)
         self._passed_jobs.update(job["id"] for job in jobs if state_of(job) is State.PASSED)
         return jobs
 
@@ -73,13 +59,13 @@ class WorkflowAPI(RepositoryAPI):
 
     async def runs(self, sha: str) -> list[Json]:
         if sha != self.head:
-            return await self._once(self._base_runs, sha)
-        return [run for run in await self._once(super().runs, sha) if not self.is_own(run)]
+            return await self._base_runs(sha)
+        return [run for run in await super().runs(sha) if not self.is_own(run)]
 
     async def checks(self, sha: str) -> list[Job]:
         if sha != self.head:
             return await self._base_checks(sha)
-        checks, runs = await asyncio.gather(self._once(super().checks, sha), self._once(super().runs, sha))
+        checks, runs = await asyncio.gather(super().checks(sha), super().runs(sha))
         self.saves_calls = sum(check.state is State.FAILED for check in checks) >= MANY_FAILURES
         hidden = {run.get("check_suite_id") for run in runs if self.is_own(run)}
         return [check for check in checks if check.report.suite not in hidden]
@@ -89,11 +75,9 @@ class WorkflowAPI(RepositoryAPI):
     async def _base_runs(self, sha: str) -> list[Json]:
         """The pushes, for the workflows that have not passed on the pull request."""
         wanted = {run["workflow_id"] for run in await self.runs(self.head) if state_of(run) is not State.PASSED}
-        with unless_missing():
-            query = "/actions/runs?event=push{&head_sha,per_page}"
-            pushes = await self._list(query, "workflow_runs", head_sha=sha) if wanted else []
-            return [run for run in pushes if run["workflow_id"] in wanted]
-        return []
+        query = "/actions/runs?event=push{&head_sha,per_page}"
+        pushes = await self._list_if_any(query, "workflow_runs", head_sha=sha) if wanted else []
+        return [run for run in pushes if run["workflow_id"] in wanted]
 
     async def _base_checks(self, sha: str) -> list[Job]:
         checks = [
@@ -101,12 +85,12 @@ class WorkflowAPI(RepositoryAPI):
             for run in await self.runs(sha)
             for job in await self.run_jobs(run["id"])
         ]
-        if any(each.state is State.FAILED and each.workflow != ACTIONS_APP for each in await self.checks(self.head)):
+        if any(job.state is State.FAILED and job.workflow != ACTIONS_APP for job in await self.checks(self.head)):
             checks += [check for check in await super().checks(sha) if check.workflow != ACTIONS_APP]
         return checks
 
-    async def _once(self, read: Callable[..., Awaitable[T]], *arguments: Hashable) -> T:
-        if (key := (read.__name__, *arguments)) not in self._reads:
-            self._reads[key] = asyncio.ensure_future(read(*arguments))
-        result: T = await self._reads[key]
-        return result
+    async def _get(self, path: str, /, **variables: Any) -> Any:
+        return await once(self._reads, (path, *variables.items()), partial(super()._get, path, **variables))
+
+    async def _list(self, path: str, key: str = "items", /, **options: Any) -> list[Json]:
+        return await once(self._reads, (path, *options.items()), partial(super()._list, path, key, **options))

@@ -10,7 +10,7 @@ from bot.config import Config
 from bot.github.payloads import Comment, Json, moment
 from bot.github.repository import RepositoryAPI
 from bot.model import Annotation, Clues, Job, Obstacle, Pull
-from bot.reads import SlowReads
+from bot.reads import SlowReads, once
 
 RETRIES = 10  # at growing intervals, over about an hour
 
@@ -36,10 +36,7 @@ class Commit:
 
     async def once(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """Share one read among all that need it."""
-        if key not in self._shared:
-            self._shared[key] = asyncio.ensure_future(read())
-        result: T = await asyncio.shield(self._shared[key])
-        return result
+        return await once(self._shared, key, read)
 
     async def workflow_runs(self) -> list[Json]:
         return await self.once("runs", lambda: self.api.runs(self.sha))

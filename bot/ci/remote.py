@@ -3,13 +3,14 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 import aiohttp
 import structlog
+from cachetools import LRUCache
 from yarl import URL
 
 from bot.ci.builds import (
@@ -24,9 +25,8 @@ from bot.ci.builds import (
     unread,
 )
 from bot.ci.http import Http
-from bot.ci.lookups import Lookups
 from bot.ci.outcome import Json, unclear
-from bot.ci.protocol import Commit, JobOutput, Unavailable
+from bot.ci.protocol import RETRIES, Commit, JobOutput, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Server, ServerAccess, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
@@ -35,6 +35,7 @@ from bot.model import GitHubReport, Job, Obstacle, RerunScope, State, TestResult
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
+KEPT_BUILDS = 2000
 
 log = structlog.get_logger()
 
@@ -71,7 +72,7 @@ class RemoteSystem(ABC):
         )
         self.servers = [self._connect(session, server) for server in own]
         self._access = access
-        self._lookups = Lookups[ListedBuild](self.name)
+        self._builds: LRUCache[Hashable, ListedBuild | Obstacle] = LRUCache(KEPT_BUILDS)
 
     # What each system tells
 
@@ -263,18 +264,27 @@ class RemoteSystem(ABC):
     async def _look_up(
         self, commit: Commit, place: BuildLink, reports: list[Job], with_jobs: bool, is_retry: bool
     ) -> ListedBuild | Obstacle:
-        async def read() -> ListedBuild:
-            trigger, data = await self.describe(place.server, place.build, commit)
-            if is_retry:  # a person may start a failed job again by hand, and its result then counts
-                trigger = replace(trigger, by_change=True)
-            if not with_jobs or trigger.owner(commit) is Owner.OTHER:
-                return ListedBuild(trigger)
-            listed = await self.list_jobs(place.server, place.build, data)
-            return ListedBuild(trigger, listed, jobs_to_show(reports, listed))
+        """A server that is slower than the comment is asked only once."""
 
-        change = commit.api.repository.id, commit.sha, commit.number, with_jobs, is_retry
+        async def read() -> ListedBuild | Obstacle:
+            try:
+                trigger, data = await self.describe(place.server, place.build, commit)
+                if is_retry:  # a person may start a failed job again by hand, and its result then counts
+                    trigger = replace(trigger, by_change=True)
+                if not with_jobs or trigger.owner(commit) is Owner.OTHER:
+                    return ListedBuild(trigger)
+                listed = await self.list_jobs(place.server, place.build, data)
+                return ListedBuild(trigger, listed, jobs_to_show(reports, listed))
+            except Exception as error:
+                return as_obstacle(error, self.name)
+
         # Whatever changes in a build changes one of its reports.
-        return await self._lookups.get(commit, (place, change, frozenset(report.id for report in reports)), read)
+        report_ids = frozenset(report.id for report in reports)
+        key = place, commit.api.repository.id, commit.sha, commit.number, with_jobs, is_retry, report_ids
+        found = await commit.reads.kept(self._builds, key, read)
+        if isinstance(found, Obstacle):  # is told once, and then tried again
+            self._builds.pop(key, None)
+        return found or Obstacle(f"{self.name} is slow to answer", RETRIES)
 
     def _job(self, commit: Commit, server: Server, listed: BuildJob, reports: list[Job]) -> Job:
         prefix = f"{self.kind}:{server.root.raw_authority}{server.root.raw_path.rstrip('/')}"
@@ -289,6 +299,13 @@ class RemoteSystem(ABC):
         if not server.settings.token:
             return replace(job, rerun_hint=(f"The bot has no credentials for {self.name}.",))
         return replace(job, run=listed.run and f"{prefix}/{listed.run}", rerun_scope=self.rerun_scope)
+
+
+def as_obstacle(error: Exception, system: str) -> Obstacle:
+    if isinstance(error, Unavailable):
+        return error.obstacle
+    log.error("jobs could not be listed", system=system, exc_info=error)
+    return Obstacle(f"{system} gave an answer that could not be read")
 
 
 async def _owner(commit: Commit, trigger: BuildTrigger | None) -> Owner:

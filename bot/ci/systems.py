@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import aiohttp
-import structlog
 
 from bot.ci.actions.client import Actions
 from bot.ci.autotester import formats as autotester
@@ -17,16 +16,14 @@ from bot.ci.easybuild import formats as easybuild
 from bot.ci.easybuild.client import EasyBuild
 from bot.ci.gitlab.client import GitLab
 from bot.ci.jenkins.client import Jenkins
-from bot.ci.protocol import Commit, System, Unavailable
-from bot.ci.remote import RemoteSystem
+from bot.ci.protocol import Commit, System
+from bot.ci.remote import RemoteSystem, as_obstacle
 from bot.ci.reports import Reports
 from bot.ci.servers import ServerAccess
 from bot.github.app import App
 from bot.github.errors import GitHubError
-from bot.model import Job, Obstacle, State
+from bot.model import Job, State
 from bot.settings.ci import CiSettings
-
-log = structlog.get_logger()
 
 
 class Systems:
@@ -52,11 +49,8 @@ class Systems:
             return await system.jobs(commit, reports)
         except GitHubError:
             raise
-        except Unavailable as error:
-            obstacle = error.obstacle
-        except Exception:
-            log.exception("jobs could not be listed", system=system.name)
-            obstacle = Obstacle(f"{system.name} gave an answer that could not be read")
+        except Exception as error:
+            obstacle = as_obstacle(error, system.name)
         return [replace(job, obstacle=obstacle) for job in await self._fallback.jobs(commit, reports)]
 
 

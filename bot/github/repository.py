@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator, 
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import structlog
@@ -94,7 +94,8 @@ class RepositoryAPI:
     async def recent_pulls(self, since: datetime | None = None) -> list[Pull]:
         """The open pull requests, last updated first: one page, or as many as reach back to `since`."""
         query = "/pulls?state=open&sort=updated&direction=desc{&per_page}"
-        return [payloads.pull(data) for data in await self._list_back(query, "items", "updated_at", since)]
+        found = await (self._list(query, back_to=("updated_at", since)) if since else self._list(query, limit=PAGE))
+        return [payloads.pull(data) for data in found]
 
     async def search_pulls(self, sha: str) -> list[int]:
         query = f"is:pr is:open repo:{self.repository.name} {sha}"
@@ -109,10 +110,8 @@ class RepositoryAPI:
 
     async def commits_between(self, base: str, head: str) -> list[str]:
         """Those that `head` has and `base` lacks, oldest first, and at most 250."""
-        with unless_missing():
-            found = await self._get("/compare/{base}...{head}", base=base, head=head)
-            return [commit["sha"] for commit in found["commits"]]
-        return []
+        found = await self._get_if_any("/compare/{base}...{head}", base=base, head=head)
+        return [commit["sha"] for commit in found["commits"]] if found else []
 
     async def first_parents(self, branch: str, most: int) -> AsyncIterator[str]:
         """The commits that a branch has pointed at, from its tip back."""
@@ -130,21 +129,17 @@ class RepositoryAPI:
 
     async def queue_branches(self, base: str, number: int) -> dict[str, str]:
         """The commit of each branch on which the merge queue is testing a pull request."""
-        with unless_missing():
-            prefix = quote(f"gh-readonly-queue/{base}/pr-{number}-")
-            found = await self._get("/git/matching-refs/heads/{+prefix}", prefix=prefix)
-            return {ref["ref"].removeprefix("refs/heads/"): ref["object"]["sha"] for ref in found}
-        return {}
+        prefix = quote(f"gh-readonly-queue/{base}/pr-{number}-")
+        found = await self._list_if_any("/git/matching-refs/heads/{+prefix}", prefix=prefix)
+        return {ref["ref"].removeprefix("refs/heads/"): ref["object"]["sha"] for ref in found}
 
     async def is_on_branch(self, sha: str, branch: str) -> bool:
-        with unless_missing():
-            found = await self._get("/compare/{+branch}...{sha}?per_page=1", branch=quote(branch), sha=sha)
-            return not found["ahead_by"]
-        return False
+        found = await self._get_if_any("/compare/{+branch}...{sha}?per_page=1", branch=quote(branch), sha=sha)
+        return found is not None and not found["ahead_by"]
 
     async def _tip(self, branch: str) -> Json:
-        with unless_missing():
-            return dict((await self._get("/branches/{+branch}", branch=quote(branch)))["commit"])
+        if found := await self._get_if_any("/branches/{+branch}", branch=quote(branch)):
+            return dict(found["commit"])
         return {"sha": (await self._get("/commits/{branch}/status?per_page=1", branch=branch))["sha"]}
 
     # Checks and statuses
@@ -192,81 +187,63 @@ class RepositoryAPI:
 
     async def report_history(self, sha: str) -> list[Job]:
         """The commit's latest checks and statuses, with those that later ones of the same name have replaced."""
-        checks = await self._list("/commits/{sha}/check-runs?filter=all{&per_page}", "check_runs", MAX_HISTORY, sha=sha)
+        checks = await self._list(
+            "/commits/{sha}/check-runs?filter=all{&per_page}", "check_runs", limit=MAX_HISTORY, sha=sha
+        )
         statuses = await self._list("/commits/{sha}/statuses{?per_page}", limit=MAX_HISTORY, sha=sha)
         return [*map(payloads.check, checks), *map(payloads.status, statuses)]
 
     async def annotations(self, check: GitHubReport) -> tuple[Annotation, ...]:
         if check.annotations == 0:
             return ()
-        with unless_missing():
-            found = await self._list("/check-runs/{id}/annotations{?per_page}", limit=MAX_ANNOTATIONS, id=check.id)
-            return tuple(payloads.annotation(data) for data in found if data.get("annotation_level") != "notice")
-        return ()
+        found = await self._list_if_any("/check-runs/{id}/annotations{?per_page}", limit=MAX_ANNOTATIONS, id=check.id)
+        return tuple(payloads.annotation(data) for data in found if data.get("annotation_level") != "notice")
 
-    # Actions
+    # Actions, which may be turned off
 
     async def runs(self, sha: str) -> list[Json]:
-        with unless_missing():  # Actions may be turned off
-            return await self._list("/actions/runs{?head_sha,per_page}", "workflow_runs", head_sha=sha)
-        return []
+        return await self._list_if_any("/actions/runs{?head_sha,per_page}", "workflow_runs", head_sha=sha)
 
     async def failed_runs(self, since: datetime) -> list[Json]:
         """The latest pages of them, as many as reach back to `since`."""
-        with unless_missing():
-            return await self._list_back(
-                "/actions/runs?status=failure{&per_page}", "workflow_runs", "created_at", since
-            )
-        return []
+        query = "/actions/runs?status=failure{&per_page}"
+        return await self._list_if_any(query, "workflow_runs", back_to=("created_at", since))
 
     async def scheduled_passes(self, workflow_path: str, most: int) -> list[datetime]:
         """When a workflow's latest scheduled runs that passed began."""
-        with unless_missing():
-            query = "/actions/workflows/{file}/runs?event=schedule&status=success{&per_page}"
-            found = await self._get(query, file=workflow_path.rpartition("/")[2], per_page=most)
-            return [datetime.fromisoformat(run["created_at"]) for run in found["workflow_runs"]]
-        return []
+        query = "/actions/workflows/{file}/runs?event=schedule&status=success{&per_page}"
+        found = await self._get_if_any(query, file=workflow_path.rpartition("/")[2], per_page=most)
+        return [datetime.fromisoformat(run["created_at"]) for run in found["workflow_runs"]] if found else []
 
     async def run(self, run_id: int) -> Json | None:
         """Never out of date, as the lists of runs can be."""
-        with unless_missing():
-            return dict(await self._get("/actions/runs/{id}", id=run_id))
-        return None
+        return await self._get_if_any("/actions/runs/{id}", id=run_id)
 
     async def finished_runs(self, workflow_id: int, branch: str) -> list[Json]:
         """The latest few of a workflow on a branch of that name, which may be a fork's. Newest first."""
-        with unless_missing():
-            query = "/actions/workflows/{id}/runs?status=completed&per_page=10{&branch}"
-            return list((await self._get(query, id=workflow_id, branch=branch))["workflow_runs"])
-        return []
+        query = "/actions/workflows/{id}/runs?status=completed&per_page=10{&branch}"
+        found = await self._get_if_any(query, id=workflow_id, branch=branch)
+        return found["workflow_runs"] if found else []
 
     async def workflow_name(self, workflow_id: int) -> str | None:
-        with unless_missing():
-            return str((await self._get("/actions/workflows/{id}", id=workflow_id))["name"])
-        return None
+        found = await self._get_if_any("/actions/workflows/{id}", id=workflow_id)
+        return found["name"] if found else None
 
     async def workflow_names(self) -> list[str]:
-        with unless_missing():
-            return [found["name"] for found in await self._list("/actions/workflows{?per_page}", "workflows")]
-        return []
+        return [found["name"] for found in await self._list_if_any("/actions/workflows{?per_page}", "workflows")]
 
     async def artifacts(self, run_id: int) -> list[Json]:
-        with unless_missing():
-            return await self._list("/actions/runs/{id}/artifacts{?per_page}", "artifacts", MAX_ARTIFACTS, id=run_id)
-        return []
+        query = "/actions/runs/{id}/artifacts{?per_page}"
+        return await self._list_if_any(query, "artifacts", limit=MAX_ARTIFACTS, id=run_id)
 
     def artifact(self, artifact_id: int) -> AsyncGenerator[bytes, None]:
         return self.client.download(*self._route("/actions/artifacts/{id}/zip", id=artifact_id))
 
     async def run_jobs(self, run_id: int, attempts: str = "latest") -> list[Json]:
-        with unless_missing():
-            return await self._list("/actions/runs/{id}/jobs{?filter,per_page}", "jobs", id=run_id, filter=attempts)
-        return []
+        return await self._list_if_any("/actions/runs/{id}/jobs{?filter,per_page}", "jobs", id=run_id, filter=attempts)
 
     async def job(self, job_id: int) -> Json | None:
-        with unless_missing():
-            return dict(await self._get("/actions/jobs/{id}", id=job_id))
-        return None
+        return await self._get_if_any("/actions/jobs/{id}", id=job_id)
 
     def job_log(self, job_id: int) -> AsyncGenerator[bytes, None]:
         return self.client.download(*self._route("/actions/jobs/{id}/logs", id=job_id))
@@ -281,16 +258,13 @@ class RepositoryAPI:
 
     async def issues(self, *, label: str | None = None, creator: str | None = None, state: str = "open") -> list[Issue]:
         """Newest first, without pull requests."""
-        with unless_missing():
-            query = "/issues{?labels,creator,state,per_page}"
-            found = await self._list(query, limit=MAX_ISSUES, labels=label, creator=creator, state=state)
-            return [payloads.issue(data) for data in found if "pull_request" not in data]
-        return []
+        query = "/issues{?labels,creator,state,per_page}"
+        found = await self._list_if_any(query, limit=MAX_ISSUES, labels=label, creator=creator, state=state)
+        return [payloads.issue(data) for data in found if "pull_request" not in data]
 
     async def issue(self, number: int) -> Issue | None:
-        with unless_missing():
-            return payloads.issue(await self._get("/issues/{number}", number=number))
-        return None
+        found = await self._get_if_any("/issues/{number}", number=number)
+        return payloads.issue(found) if found else None
 
     async def issue_history(self, number: int) -> IssueHistory | None:
         """Who wrote its body and who labelled it. Only GraphQL tells of edits."""
@@ -305,10 +279,7 @@ class RepositoryAPI:
 
     async def edit_issue(self, number: int, **fields: str) -> bool:
         """Sets its `title`, `body` or `state`. False if the issue has been deleted."""
-        with unless_missing():
-            await self.client.patch(*self._route("/issues/{number}", number=number), data=fields)
-            return True
-        return False
+        return await _was_there(self.client.patch(*self._route("/issues/{number}", number=number), data=fields))
 
     # Comments and labels
 
@@ -319,10 +290,8 @@ class RepositoryAPI:
     async def recent_comments(self, since: datetime, most: int) -> list[Comment]:
         """Those written or edited since then on any issue or pull request, latest first."""
         query = "/issues/comments?sort=updated&direction=desc{&since,per_page}"
-        with unless_missing():
-            found = await self._list(query, limit=most, since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
-            return [payloads.comment(data) for data in found]
-        return []
+        found = await self._list_if_any(query, limit=most, since=f"{since:%Y-%m-%dT%H:%M:%SZ}")
+        return [payloads.comment(data) for data in found]
 
     async def comment_versions(self, comment: Comment) -> list[Contribution]:
         """Newest first; none if it was never edited."""
@@ -335,14 +304,11 @@ class RepositoryAPI:
 
     async def edit_comment(self, comment_id: int, body: str) -> bool:
         """False if the comment has been deleted."""
-        with unless_missing():
-            await self.client.patch(*self._route("/issues/comments/{id}", id=comment_id), data={"body": body})
-            return True
-        return False
+        route = self._route("/issues/comments/{id}", id=comment_id)
+        return await _was_there(self.client.patch(*route, data={"body": body}))
 
     async def delete_comment(self, comment_id: int) -> None:
-        with unless_missing():
-            await self.client.delete(*self._route("/issues/comments/{id}", id=comment_id))
+        await _was_there(self.client.delete(*self._route("/issues/comments/{id}", id=comment_id)))
 
     async def react(self, comment_id: int, content: str) -> bool:
         """False if the caller had given that reaction already."""
@@ -351,10 +317,8 @@ class RepositoryAPI:
 
     async def reactions(self, comment_id: int) -> list[tuple[str, str]]:
         """Each one's login and kind."""
-        with unless_missing():
-            found = await self._list("/issues/comments/{id}/reactions{?per_page}", id=comment_id)
-            return [(payloads.login(data.get("user")), data["content"]) for data in found]
-        return []
+        found = await self._list_if_any("/issues/comments/{id}/reactions{?per_page}", id=comment_id)
+        return [(payloads.login(data.get("user")), data["content"]) for data in found]
 
     async def labellings(self, number: int) -> list[Contribution]:
         """Who added which label, oldest first."""
@@ -366,38 +330,33 @@ class RepositoryAPI:
 
     async def remove_label(self, number: int, label: str) -> bool:
         """False if it was not there."""
-        with unless_missing():
-            await self.client.delete(*self._route("/issues/{number}/labels/{label}", number=number, label=label))
-            return True
-        return False
+        route = self._route("/issues/{number}/labels/{label}", number=number, label=label)
+        return await _was_there(self.client.delete(*route))
 
     # Access and files
 
     async def may_triage(self, login: str) -> bool:
-        with unless_missing():
-            access = await self._get("/collaborators/{login}/permission", login=login)
-            # `permission` shows triage as read, and a custom role has a name of its own.
-            granted = (access.get("user") or {}).get("permissions") or {}
-            return access["permission"] in ("admin", "write") or (
-                access.get("role_name") == "triage" or bool(granted.get("triage"))
-            )
-        return False
+        access = await self._get_if_any("/collaborators/{login}/permission", login=login) or {}
+        # `permission` shows triage as read, and a custom role has a name of its own.
+        granted = (access.get("user") or {}).get("permissions") or {}
+        return (
+            access.get("permission") in ("admin", "write")
+            or access.get("role_name") == "triage"
+            or bool(granted.get("triage"))
+        )
 
     async def may_write(self, login: str) -> bool:
-        with unless_missing():
-            access = await self._get("/collaborators/{login}/permission", login=login)
-            return access["permission"] in ("admin", "write")
-        return False
+        access = await self._get_if_any("/collaborators/{login}/permission", login=login) or {}
+        return access.get("permission") in ("admin", "write")
 
     async def file(self, path: str, repository: str | None = None) -> bytes | None:
         """A file on the default branch of this repository, or of another."""
-        with unless_missing():
-            data = await self._get("/contents/{+path}", path=path, repository=repository or self.repository.name)
-            if isinstance(data, dict) and data.get("type", "file") == "file":
-                if data.get("encoding") != "base64":
-                    raise Rejected(413, "the file is larger than 1 MB")
-                return base64.b64decode(data["content"])
-        return None
+        data = await self._get_if_any("/contents/{+path}", path=path, repository=repository or self.repository.name)
+        if not isinstance(data, dict) or data.get("type", "file") != "file":
+            return None
+        if data.get("encoding") != "base64":
+            raise Rejected(413, "the file is larger than 1 MB")
+        return base64.b64decode(data["content"])
 
     async def config_file(self) -> bytes:
         """The repository's own, else its owner's; empty if neither has one. Never a pull request's."""
@@ -415,21 +374,41 @@ class RepositoryAPI:
     async def _get(self, path: str, /, **variables: Any) -> Any:
         return await self.client.getitem(*self._route(path, **variables))
 
-    async def _list(self, path: str, key: str = "items", /, limit: int | None = None, **variables: Any) -> list[Json]:
+    async def _get_if_any(self, path: str, /, **variables: Any) -> Json | None:
+        with unless_missing():
+            return cast("Json", await self._get(path, **variables))
+        return None
+
+    async def _list(
+        self,
+        path: str,
+        key: str = "items",
+        /,
+        *,
+        limit: int | None = None,
+        back_to: tuple[str, datetime] | None = None,
+        **variables: Any,
+    ) -> list[Json]:
+        """Read pages up to `limit` items, or until one ends in an item whose named time is before `back_to`."""
         items = []
         async for item in self.client.getiter(*self._route(path, per_page=PAGE, **variables), iterable_key=key):
             items.append(item)
-            if len(items) == limit:
+            is_far_enough = back_to and len(items) % PAGE == 0 and datetime.fromisoformat(item[back_to[0]]) < back_to[1]
+            if len(items) == limit or is_far_enough:
                 break
         return items
 
-    async def _list_back(self, path: str, key: str, time_field: str, since: datetime | None) -> list[Json]:
-        items = []
-        async for item in self.client.getiter(*self._route(path, per_page=PAGE), iterable_key=key):
-            items.append(item)
-            if len(items) % PAGE == 0 and (since is None or datetime.fromisoformat(item[time_field]) < since):
-                break
-        return items
+    async def _list_if_any(self, path: str, key: str = "items", /, **options: Any) -> list[Json]:
+        with unless_missing():
+            return await self._list(path, key, **options)
+        return []
+
+
+async def _was_there(write: Awaitable[object]) -> bool:
+    with unless_missing():
+        await write
+        return True
+    return False
 
 
 def _unified(files: list[Json]) -> Iterator[str]:

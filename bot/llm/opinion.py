@@ -25,6 +25,7 @@ from bot.classify import NO_CONTEXT
 from bot.classify.scan.text import shown
 from bot.llm.completions import ChatModel, NoAnswer
 from bot.model import APPROVAL_RULE, CATEGORIES, CONFIDENT, GATE_RULE, UNREAD_RULE, Context, Diagnosis, Line, Verdict
+from bot.reads import once
 from bot.settings.llm import LlmSettings
 
 HOUR = 3600
@@ -87,7 +88,7 @@ class SecondOpinion:
         self._model = ChatModel(session, settings, RESPONSE_FORMAT)
         self._settings = settings
         self._calls: deque[float] = deque()
-        self._answers: TTLCache[bytes, asyncio.Task[tuple[Opinion, str | None] | None]] = TTLCache(10_000, HOUR)
+        self._answers: TTLCache[bytes, asyncio.Future[tuple[Opinion, str | None] | None]] = TTLCache(10_000, HOUR)
 
     def would_consider(self, diagnosis: Diagnosis) -> bool:
         """Whether an answer could change this diagnosis."""
@@ -104,12 +105,10 @@ class SecondOpinion:
             return diagnosis
         cause = diagnosis.signature or [line.text for line in diagnosis.excerpt]
         key = hashlib.sha256(json.dumps([repository, cause, context.diff]).encode()).digest()
-        if not (asked := self._answers.get(key)):
-            if not self._count_call():
-                log.warning("no second opinion: LLM_CALLS_PER_HOUR is used up")
-                return diagnosis
-            asked = self._answers[key] = asyncio.create_task(self._answer(diagnosis.excerpt, context))
-        answer = await asyncio.shield(asked)
+        if key not in self._answers and not self._count_call():
+            log.warning("no second opinion: LLM_CALLS_PER_HOUR is used up")
+            return diagnosis
+        answer = await once(self._answers, key, lambda: self._answer(diagnosis.excerpt, context))
         return _reconsidered(diagnosis, *answer) if answer else diagnosis
 
     async def passes_trial(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Hashable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -58,7 +58,7 @@ class Actions:
     def __init__(self) -> None:
         # By suite and attempt.
         self._listings: LRUCache[tuple[int, int], Listing] = LRUCache(KEPT_JOBS, lambda kept: len(kept.jobs) + 1)
-        self._workflow_names: TTLCache[tuple[int, int], str] = TTLCache(2000, 3600, time.time)
+        self._workflow_names: TTLCache[Hashable, str | None] = TTLCache(2000, 3600, time.time)
         self._indivisible: LRUCache[int, bool] = LRUCache(2000)  # runs of which GitHub refused to rerun one job
         self._first_attempts: LRUCache[int, int] = LRUCache(KEPT_JOBS)  # that had jobs, by run
 
@@ -205,10 +205,9 @@ class Actions:
         """A workflow with a `run-name` gives each of its runs another name."""
         if not has_run_name(run):
             return run.get("name") or _file(run)
-        key = commit.api.repository.id, run["workflow_id"]
-        if (name := self._workflow_names.get(key)) is None:
-            name = self._workflow_names[key] = await commit.api.workflow_name(run["workflow_id"]) or _file(run)
-        return name
+        key = "workflow name", commit.api.repository.id, run["workflow_id"]
+        read = partial(commit.api.workflow_name, run["workflow_id"])
+        return await commit.reads.to_the_end.kept(self._workflow_names, key, read) or _file(run)
 
 
 def _seems_reporter(check: Job) -> bool:
