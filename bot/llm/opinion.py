@@ -22,6 +22,7 @@ from cachetools import TTLCache
 from pydantic import BaseModel, ConfigDict, Field
 
 from bot.classify import NO_CONTEXT
+from bot.classify.diffs import read_hunks
 from bot.classify.scan.text import shown
 from bot.llm.completions import ChatModel, NoAnswer
 from bot.model import APPROVAL_RULE, CATEGORIES, CONFIDENT, GATE_RULE, UNREAD_RULE, Context, Diagnosis, Line, Verdict
@@ -152,10 +153,7 @@ def _relevant_hunks(diff: str, excerpt: tuple[Line, ...]) -> str:
     """The hunks that share the most words with the excerpt come first."""
     word = re.compile(r"[\w.-]{5,}")
     wanted = {found for line in excerpt for found in word.findall(line.text)}
-    hunks = []
-    for file in re.split(r"(?m)^\+\+\+ ", diff[:MAX_DIFF_SEARCHED])[1:]:
-        name, _, changes = file.partition("\n")
-        hunks += [f"+++ {name[:200]}\n{hunk}" for hunk in re.findall(r"(?m)^@@.*(?:\n(?!--- )[ +\\-].*)*", changes)]
+    hunks = ["\n".join([f"+++ {path[:200]}", *lines]) for path, lines in read_hunks(diff[:MAX_DIFF_SEARCHED])]
     hunks.sort(key=lambda hunk: -len(wanted.intersection(word.findall(hunk))))
     sent = ""
     for hunk in hunks:

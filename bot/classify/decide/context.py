@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from operator import itemgetter
 from typing import NamedTuple
 
 from bot.classify.decide.hosts import outside_host
 from bot.classify.decide.scorer import Score, normalised
+from bot.classify.diffs import read_hunks
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare, unstamped, without_escapes
@@ -30,7 +30,6 @@ _NAME = re.compile(
     r"""|/(?:simple|v2|v2/library)/([\w./-]{3,100}?)/(?:manifests|blobs|$|\W)"""
 )
 _COMPLAINT = re.compile(r"(?i)fail|error|could not|unable|timed out|warn")
-_DIFF_LINE = re.compile(r"^[-+ ][^\r\n]*", re.MULTILINE)
 _PROSE = (".md", ".rst", ".adoc")
 
 
@@ -119,14 +118,11 @@ def _without_escapes(log: bytes) -> bytes:
 
 @lru_cache(maxsize=1)
 def _read_change(diff: str) -> Change:
-    added, documented, kept, is_prose = list[str](), list[str](), list[str](), False
-    for line in map(itemgetter(0), _DIFF_LINE.finditer(diff)):
-        if line.startswith("+++ "):
-            is_prose = line.partition("\t")[0].lower().endswith(_PROSE)
-        elif line.startswith("+"):
-            (documented if is_prose else added).append(line[1:])
-        elif not line.startswith("--- "):
-            kept.append(line[1:])
+    added, documented, kept = list[str](), list[str](), list[str]()
+    for path, lines in read_hunks(diff):
+        additions = documented if path.lower().endswith(_PROSE) else added
+        additions.extend(line[1:] for line in lines if line.startswith("+"))
+        kept.extend(line[1:] for line in lines if line.startswith(("-", " ")))
     return Change(*map("\n".join, (added, documented, kept)))
 
 
