@@ -30,7 +30,7 @@ SUBSCRIPTIONS: dict[str, frozenset[str | None]] = {
     "push": frozenset({None}),
     "issues": frozenset({"opened", "edited", "labeled", "unlabeled", "closed", "reopened", "deleted", "transferred"}),
 }
-# The first only names the machines of passing jobs, and the others only tell at once what would be read later.
+# The first saves calls and names the machines of passing jobs. The others tell at once what would be read later.
 OPTIONAL_SUBSCRIPTIONS = frozenset({"workflow_job", "push", "issues"})
 # These two come to every App unasked.
 ACTIONS = SUBSCRIPTIONS | {"installation": frozenset({"deleted"}), "installation_repositories": frozenset({"removed"})}
@@ -48,13 +48,22 @@ class CommitChanged:
     passed: Pass | None = None
     ended_run: tuple[int, int] | None = None  # its id and attempt
     run: int | None = None  # of Actions, if this is the run's own event
-    run_name: str | None = None
+    failed_job: int | None = None  # of Actions, if it failed by itself and its run goes on
 
 
 @dataclass(frozen=True, slots=True)
 class JobPassed:
     repository: Repository
     passed: Pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobFailed:
+    """Makes no task due, and only saves the call that would read the job."""
+
+    repository: Repository
+    id: int
+    data: Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +118,7 @@ class Removed:
 Event = (
     CommitChanged
     | JobPassed
+    | JobFailed
     | PullChanged
     | CommentChanged
     | ConfigChanged
@@ -159,7 +169,11 @@ def _check_run(data: Json) -> CommitChanged | RetestClicked | None:
     branch = None if is_actions else payloads.branch_name(suite)
     sha, began = _sha(check["head_sha"]), payloads.moment(check.get("started_at")) if branch else None
     passed = _pass(sha, check["name"], check.get("completed_at"), check) if state is State.PASSED else None
-    return CommitChanged(_repository(data), sha, state, is_progress, branch, began, None if is_actions else "", passed)
+    workflow = None if is_actions else ""
+    failed_job = int(check["id"]) if is_progress and check.get("conclusion") == "failure" else None
+    return CommitChanged(
+        _repository(data), sha, state, is_progress, branch, began, workflow, passed, failed_job=failed_job
+    )
 
 
 def _status(data: Json) -> CommitChanged:
@@ -176,14 +190,15 @@ def _workflow_run(data: Json) -> CommitChanged:
     sha, branch, began = _sha(run["head_sha"]), payloads.own_branch(run), payloads.moment(run.get("created_at"))
     ended = (int(run["id"]), int(run.get("run_attempt", 1))) if run["status"] == "completed" else None
     state, workflow = payloads.state_of(run), str(run.get("path") or run.get("name") or "")
-    identity = int(run["id"]), shortened(str(run.get("name")))
     return CommitChanged(
-        _repository(data), sha, state, False, branch, began, shortened(workflow), None, ended, *identity
+        _repository(data), sha, state, False, branch, began, shortened(workflow), ended_run=ended, run=int(run["id"])
     )
 
 
-def _workflow_job(data: Json) -> JobPassed | None:
+def _workflow_job(data: Json) -> JobPassed | JobFailed | None:
     job = data["workflow_job"]
+    if job.get("conclusion") == "failure":
+        return JobFailed(_repository(data), int(job["id"]), job)
     if payloads.state_of(job) is not State.PASSED:
         return None
     return JobPassed(_repository(data), _pass(_sha(job["head_sha"]), job["name"], job.get("completed_at"), job))

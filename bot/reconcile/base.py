@@ -13,7 +13,7 @@ from bot.history.recording import Recorded, affected_pulls, end_removed_jobs, st
 from bot.history.store import branches
 from bot.model import Job
 from bot.reconcile.configs import load_config
-from bot.reconcile.diagnoses import adopt_pipelines, diagnose
+from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
 from bot.store.tasks import Followup, Mark, Task
 
@@ -42,9 +42,7 @@ async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: 
 
 
 async def base_jobs(services: Services, commit: Commit) -> list[Job]:
-    jobs = [job for job in await services.systems.jobs(commit) if base.is_base_result(job)]
-    await adopt_pipelines(services, commit, jobs)
-    return jobs
+    return [job for job in await services.systems.jobs(commit) if base.is_base_result(job)]
 
 
 async def watch_outage(services: Services, api: RepositoryAPI, signature: str) -> Followup:

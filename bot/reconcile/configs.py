@@ -36,10 +36,13 @@ async def reload_config(services: Services, api: RepositoryAPI) -> Followup:
     return Followup()
 
 
+def stored_config(connection: sa.Connection, repository_id: int) -> Config:
+    """Return the config as it was last read, so that a green pull request costs no call."""
+    return revive(repositories.config(connection, repository_id).text) or Config()
+
+
 def keeps_merge_check(connection: sa.Connection, repository_id: int) -> bool:
-    """By the stored config, so that a green pull request costs no call where it needs no check."""
-    config = revive(repositories.config(connection, repository_id).text)
-    return bool(config and config.checked_jobs)
+    return bool(stored_config(connection, repository_id).checked_jobs)
 
 
 async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
@@ -53,7 +56,7 @@ async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
         before = repositories.config(connection, repository_id)
         text = config.model_dump_json(exclude_defaults=True) if config else before.text
         stored = StoredConfig(text, error, datetime.now(UTC))
-        repositories.save_config(connection, repository_id, stored, (revive(text) or Config()).retest_label)
+        repositories.save_config(connection, repository_id, stored)
         if (text or "{}", error) != (before.text or "{}", before.error):
             affected = pulls.open_numbers(connection, repository_id, with_green=bool(config and config.checked_jobs))
             marks = (Mark(Task.pull(repository_id, number), priority=Priority.BACKGROUND) for number in affected)

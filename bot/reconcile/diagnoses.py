@@ -10,14 +10,14 @@ from hashlib import sha256
 
 import structlog
 
-from bot.ci.examine import Examination, examine
+from bot.ci.examine import Examination, FindContext, examine
 from bot.ci.protocol import Commit
 from bot.features.comment.report import EarlierFailure
 from bot.metrics import DIAGNOSES
 from bot.model import UNREAD_RULE, Job, Result, RuleChoices, State
 from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
 from bot.services import Services
-from bot.store import diagnoses, repositories
+from bot.store import diagnoses
 from bot.store.diagnoses import StoredDiagnosis
 from bot.text.removals import has_removed_text
 
@@ -75,12 +75,14 @@ async def with_removed_text(services: Services, commit: Commit, results: Sequenc
     async def read_again(job: Job) -> None:
         found = (await _examine(services, commit, job)).diagnosis
         if found.rule != UNREAD_RULE:
-            services.recent[_whole_key(commit, job)] = await with_test_reports(services, commit, job, found)
+            services.recent[_key("whole diagnosis", commit, job)] = await with_test_reports(
+                services, commit, job, found
+            )
 
     async def restored(result: Result) -> Result:
         if not ((kept := result.diagnosis) and has_removed_text(kept)):
             return result
-        if (key := _whole_key(commit, result.job)) not in services.recent:
+        if (key := _key("whole diagnosis", commit, result.job)) not in services.recent:
             await reads.result(key, partial(read_again, result.job))
         whole = services.recent.get(key, kept)
         if (whole.signature, whole.line) != (kept.signature, kept.line):  # its log has been deleted
@@ -90,16 +92,15 @@ async def with_removed_text(services: Services, commit: Commit, results: Sequenc
     return list(await asyncio.gather(*map(restored, results)))
 
 
-async def adopt_pipelines(services: Services, commit: Commit, jobs: Sequence[Job]) -> None:
-    """Completes the migration from schema 0001, which knew a workflow by its name. Only GitHub can tell its file."""
-    api = commit.api
-    old_keys = {replace(job, pipeline="", shard="", pull=None).key: job.key for job in jobs}
-    if keys := {old: old_keys[old] for old in commit.failed_before if old_keys.get(old, old) != old}:
-        await services.database.run(repositories.rename_jobs, api.repository.id, commit.sha, keys)
-    for names in {(job.system, job.workflow, job.pipeline) for job in jobs if job.pipeline not in ("", job.workflow)}:
-        if (api.repository.id, names) not in services.recent:
-            await services.database.run(repositories.rename_workflow, api.repository.id, *names)
-            services.recent[api.repository.id, names] = True
+async def examine_ahead(services: Services, commit: Commit, job: Job, context_of: FindContext) -> Examination | None:
+    """Examine a job, and keep the result for the reconcile that comes to it. Return None while that is slow."""
+
+    async def read() -> Examination:
+        patient = replace(commit, reads=commit.reads.to_the_end)
+        async with services.turns((commit.api.repository.installation, job.system), READS_PER_SYSTEM):
+            return await examine(services.systems.of(job), patient, job, services.scanner, context_of)
+
+    return await commit.reads.kept(services.recent, _key("examination", commit, job), read)
 
 
 async def _read(services: Services, commit: Commit, job: Job, before: StoredDiagnosis | None) -> StoredDiagnosis:
@@ -136,20 +137,21 @@ async def _refine(services: Services, commit: Commit, job: Job, stored: StoredDi
 
 async def _examine(services: Services, commit: Commit, job: Job) -> Examination:
     commit = replace(commit, reads=commit.reads.to_the_end)
-    context_of = partial(find_context, services, commit, job)
-    async with services.turns((commit.api.repository.installation, job.system), READS_PER_SYSTEM):
-        return await examine(services.systems.of(job), commit, job, services.scanner, context_of)
+    found = await examine_ahead(services, commit, job, partial(find_context, services, commit, job))
+    assert found
+    services.recent.pop(_key("examination", commit, job), None)  # the next look may tell more
+    return found
 
 
 async def _save(services: Services, commit: Commit, job: Job, stored: StoredDiagnosis) -> StoredDiagnosis:
     kept = await services.database.run(diagnoses.save, commit.api.repository.id, commit.sha, stored)
     if has_removed_text(kept.diagnosis) and not has_removed_text(stored.diagnosis):
-        services.recent[_whole_key(commit, job)] = stored.diagnosis
+        services.recent[_key("whole diagnosis", commit, job)] = stored.diagnosis
     return kept
 
 
-def _whole_key(commit: Commit, job: Job) -> Hashable:
-    return "whole diagnosis", commit.api.repository.id, job.id, _digest(commit.config.rule_choices)
+def _key(kind: str, commit: Commit, job: Job) -> Hashable:
+    return kind, commit.api.repository.id, job.id, _digest(commit.config.rule_choices)
 
 
 def _digest(choices: RuleChoices) -> str | None:

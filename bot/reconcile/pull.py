@@ -24,8 +24,8 @@ from bot.history.outages import outage_marks
 from bot.model import Pull, State, Verdict
 from bot.reconcile.configs import load_config
 from bot.reconcile.context import pull_diff
-from bot.reconcile.diagnoses import adopt_pipelines
 from bot.reconcile.guidance import guide, load_guidance
+from bot.reconcile.repeats import note_causes
 from bot.reconcile.results import read_results
 from bot.services import Services
 from bot.store import diagnoses, pulls
@@ -96,6 +96,7 @@ PUBLISHERS: Sequence[Publisher] = (
     optional(answer_requests),
     write_merge_check,
     write_comment,
+    note_causes,
     clear_label,
 )
 DRY_RUN: Sequence[Publisher] = (note_attributions, log_dry_run)
@@ -120,7 +121,6 @@ async def reconcile(
     requests = Requests(services, commit, pull, record, stored_requests)
     await requests.review()
     jobs = await services.systems.jobs(commit) if is_followed else []
-    await adopt_pipelines(services, commit, jobs)
     results, guidance = await asyncio.gather(
         read_results(services, commit, record, jobs), load_guidance(services, commit, jobs)
     )

@@ -70,13 +70,17 @@ class _Router:
             failed, own = event.state is State.FAILED, places[event.sha].values()
             delay = settings.progress_seconds if event.is_progress and not failed else settings.settle_seconds
             matters = failed or (event.state is not State.RUNNING and self._keeps_merge_check)
-            numbers = [record.number for record in heads.get(event.sha, ()) if matters or record.tracked]
-            queued = [place.queued for place in own if place.queued and (matters or self._changes_queue(event, place))]
             # A failure may have to take back a green check.
             priority = Priority.URGENT if failed and self._keeps_merge_check else Priority.NORMAL
-            yield from (
-                Mark(Task.pull(repository.id, number), delay, delivery, priority) for number in numbers + queued
-            )
+            for record in heads.get(event.sha, ()):
+                task = Task.pull(repository.id, record.number)
+                if event.failed_job and record.comment_causes and not self._keeps_merge_check:
+                    job = Task(TaskKind.JOB, repository.id, f"{record.number}:{event.sha}:{event.failed_job}")
+                    yield from (Mark(job, delay, delivery), Mark(task, settings.progress_seconds, delivery))
+                elif matters or record.tracked:
+                    yield Mark(task, delay, delivery, priority)
+            queued = [place.queued for place in own if place.queued and (matters or self._changes_queue(event, place))]
+            yield from (Mark(Task.pull(repository.id, number), delay, delivery, priority) for number in queued)
             for place in own:
                 if not place.queued and self._changes_base(event, place):
                     wait = settings.settle_seconds * (BASE_PATIENCE if event.is_progress else 1)
@@ -128,8 +132,7 @@ class _Router:
         red = self._red[place.branch]
         if event.workflow is None:  # one job, whose run may go on for hours
             return event.passed is not None and any(name == event.passed.name for _, name in red)
-        # Until its jobs are next read, a failure from schema 0001 knows its workflow only by name.
-        is_red = any(workflow in (event.workflow, event.run_name) for workflow, _ in red)
+        is_red = any(workflow == event.workflow for workflow, _ in red)
         return is_red or (place.failed and self._is_base(place.branch))
 
     @cached_property

@@ -10,7 +10,7 @@ from bot.ci.systems import announced_state
 from bot.features.commands.parsing import parse_commands
 from bot.features.comment.wording import MARKER
 from bot.github.app import App
-from bot.github.events import CommentChanged, Event, PullChanged, Removed
+from bot.github.events import CommentChanged, Event, JobFailed, PullChanged, Removed
 from bot.server.engine import Queue
 from bot.server.routing import Delivered, route
 from bot.services import Services
@@ -53,6 +53,9 @@ class Intake:
         if not isinstance(event, Removed) and not self._services.settings.allows(event.repository.owner):
             return None
         if isinstance(event, PullChanged) and event.sender == self._app.known_login:
+            return None
+        if isinstance(event, JobFailed):
+            self._services.recent["failed job", event.repository.id, event.id] = event.data
             return None
         if not isinstance(event, CommentChanged):
             return Delivered(delivery, event)

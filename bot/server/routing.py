@@ -27,7 +27,7 @@ from bot.github.events import (
 from bot.history.records import precise_time
 from bot.history.store import branches
 from bot.model import State
-from bot.reconcile.configs import keeps_merge_check
+from bot.reconcile.configs import keeps_merge_check, stored_config
 from bot.server.ci_routing import CiDelivery, route_ci
 from bot.settings.app import Settings
 from bot.store import diagnoses, pulls, repositories
@@ -137,7 +137,7 @@ def _latest(*moments: datetime | None) -> datetime | None:
 def _may_be_retest_label(connection: sa.Connection, event: PullChanged, is_tracked: bool) -> bool:
     """Only the config tells for sure, and a green pull request must not cost the call that reads it."""
     label = (event.label or "").lower()
-    known = repositories.retest_label(connection, event.repository.id) or ""
+    known = stored_config(connection, event.repository.id).retest_label
     return is_tracked or "retest" in label or label == known.lower()
 
 

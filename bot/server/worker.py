@@ -21,6 +21,7 @@ from bot.reconcile.configs import reload_config
 from bot.reconcile.locate import locate
 from bot.reconcile.merge_queue import find_queued_commit
 from bot.reconcile.pull import reconcile
+from bot.reconcile.repeats import screen_failure
 from bot.server.deliveries import recover_deliveries, redeliver
 from bot.server.engine import Queue
 from bot.server.housekeeping import keep_house
@@ -38,6 +39,7 @@ RECURRING = (TaskKind.DELIVERIES, TaskKind.HOUSEKEEPING)
 # Each is given its task's subject.
 REPOSITORY_TASKS: dict[TaskKind, Callable[[Services, RepositoryAPI, str], Awaitable[Followup]]] = {
     TaskKind.PULL: lambda services, api, number: reconcile(services, api, int(number)),
+    TaskKind.JOB: screen_failure,
     TaskKind.COMMIT: lambda services, api, place: locate(services, api, *place.split(":", 1)),
     TaskKind.QUEUE: lambda services, api, number: find_queued_commit(services, api, int(number)),
     TaskKind.BASE: lambda services, api, place: record_base(services, api, *place.split(":", 1)),

@@ -43,6 +43,11 @@ def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[S
     return decoded(rows_of(connection, repository_id, sha))
 
 
+def of_job(connection: sa.Connection, repository_id: int, sha: str, job_id: str) -> StoredDiagnosis | None:
+    rows = connection.execute(ROWS.where(diagnoses.c.job_id == job_id), {"id": repository_id, "commit": sha}).all()
+    return decoded(rows)[0] if rows else None
+
+
 def rows_of(connection: sa.Connection, repository_id: int, sha: str) -> Sequence[Any]:
     return connection.execute(ROWS, {"id": repository_id, "commit": sha}).all()
 

@@ -29,6 +29,7 @@ class PullRecord:
     comment_digest: str | None = None
     comment_essence: str | None = None
     comment_written: datetime | None = None
+    comment_causes: list[str] | None = None
     label: str | None = None
     label_added: bool = False
     ended_runs: list[tuple[str, int, int]] | None = None

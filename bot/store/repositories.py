@@ -1,16 +1,15 @@
 """The repositories that events have come from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import product
 from typing import Any
 
 import sqlalchemy as sa
 
 from bot.model import Repository
 from bot.store.database import upsert
-from bot.store.tables import diagnoses, failures, metadata, repositories, reruns
+from bot.store.tables import metadata, repositories
 
 PRUNE_BATCH = 5000
 TOUCH_INTERVAL = timedelta(hours=1)
@@ -29,10 +28,10 @@ class StoredConfig:
 
 def save(connection: sa.Connection, seen: Iterable[Repository]) -> None:
     """Writes only what is new, since a transaction that writes nothing need not wait for the disk."""
-    for each in sorted(seen, key=lambda each: each.id):
-        row = connection.execute(ONE, {"id": each.id}).first()
-        if row is None or _repository(row) != each or datetime.now(UTC) - row.touched > TOUCH_INTERVAL:
-            values = asdict(each)
+    for repository in sorted(seen, key=lambda repository: repository.id):
+        row = connection.execute(ONE, {"id": repository.id}).first()
+        if row is None or _repository(row) != repository or datetime.now(UTC) - row.touched > TOUCH_INTERVAL:
+            values = asdict(repository)
             upsert(connection, repositories, [{"repository_id": values.pop("id"), **values}])
 
 
@@ -58,27 +57,9 @@ def config(connection: sa.Connection, repository_id: int) -> StoredConfig:
     return StoredConfig(*connection.execute(CONFIG, {"id": repository_id}).first() or ())
 
 
-def retest_label(connection: sa.Connection, repository_id: int) -> str | None:
-    label: str | None = connection.scalar(sa.select(repositories.c.retest_label).where(_is(repository_id)))
-    return label
-
-
-def save_config(connection: sa.Connection, repository_id: int, stored: StoredConfig, label: str) -> None:
-    values = {"config": stored.text, "config_error": stored.error, "config_read": stored.read, "retest_label": label}
-    connection.execute(sa.update(repositories).where(_is(repository_id)).values(values))
-
-
-def rename_jobs(connection: sa.Connection, repository_id: int, sha: str, keys: Mapping[str, str]) -> None:
-    for table, (old, new) in product((diagnoses, reruns), keys.items()):
-        rows = sa.update(table).where(table.c.repository_id == repository_id, table.c.sha == sha)
-        connection.execute(rows.where(table.c.job_key == old).values(job_key=new))
-
-
-def rename_workflow(connection: sa.Connection, repository_id: int, system: str, old: str, new: str) -> None:
-    is_named = (
-        (failures.c.repository_id == repository_id) & (failures.c.system == system) & (failures.c.workflow == old)
-    )
-    connection.execute(sa.update(failures).where(is_named).values(workflow=new))
+def save_config(connection: sa.Connection, repository_id: int, stored: StoredConfig) -> None:
+    values = {"config": stored.text, "config_error": stored.error, "config_read": stored.read}
+    connection.execute(sa.update(repositories).where(IS_ONE).values(values), {"id": repository_id})
 
 
 def forget(connection: sa.Connection, repository_id: int) -> None:
@@ -95,10 +76,6 @@ def prune(connection: sa.Connection, before: datetime) -> int:
             old = sa.select(*table.primary_key).where(table.c.touched < before).limit(PRUNE_BATCH)
             deleted += connection.execute(sa.delete(table).where(sa.tuple_(*table.primary_key).in_(old))).rowcount
     return deleted
-
-
-def _is(repository_id: int) -> sa.ColumnElement[bool]:
-    return repositories.c.repository_id == repository_id
 
 
 def _repository(row: Any) -> Repository:

@@ -78,7 +78,6 @@ repositories = Table(
     Column("config", Words),  # the last valid one
     Column("config_error", Words),
     Column("config_read", Moment),
-    Column("retest_label", Words),
     Column("issues_listed", Moment),  # when GitHub was last asked for its known issues
     touched(),
 )
@@ -102,6 +101,7 @@ pulls = Table(
     Column("comment_digest", Text),
     Column("comment_essence", Text),
     Column("comment_written", Moment),
+    Column("comment_causes", JSON(none_as_null=True)),  # those that one more job may repeat without being news
     Column("label", Words),  # the retest label, while it is the bot's to remove
     Column("label_added", Boolean, nullable=False, default=False),
     touched(),

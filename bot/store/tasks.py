@@ -25,6 +25,7 @@ BOOKING_BATCH = 200
 
 class TaskKind(StrEnum):
     PULL = "pull"  # reconcile a pull request; the subject is its number
+    JOB = "job"  # see if a failure is news; the subject is a pull request, its head and an Actions job, with colons
     COMMIT = "commit"  # find out what a commit belongs to; the subject is its id and, after a colon, its branch
     QUEUE = "queue"  # find a pull request's commit in the merge queue; the subject is its number
     BASE = "base"  # record a base branch's commit; the subject is as for COMMIT
