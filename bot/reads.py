@@ -1,7 +1,8 @@
 """Reads that are made once. A task waits a moment for a slow one, then goes on and is woken when it ends."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping, MutableMapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Hashable, Mapping, MutableMapping
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -15,6 +16,16 @@ def once(started: MutableMapping[K, asyncio.Future[Any]], key: K, read: Callable
     if key not in started:
         started[key] = asyncio.ensure_future(read())
     return asyncio.shield(started[key])
+
+
+async def first_bytes(chunks: AsyncGenerator[bytes, None], most: int) -> bytes:
+    content = bytearray()
+    async with aclosing(chunks):
+        async for chunk in chunks:
+            content += chunk
+            if len(content) >= most:
+                break
+    return bytes(content[:most])
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,6 @@ class SlowReads:
             return value
 
         return values[key] if key in values else await self.result(key, keep)
-
-    async def shared(self, key: Hashable, read: Read[T]) -> T:
-        """Join a read that the task can't go on without."""
-        return await asyncio.shield(self._join(key, read))
 
     def _join(self, key: Hashable, read: Read[T]) -> asyncio.Task[T]:
         if key not in self.running:

@@ -38,7 +38,8 @@ class Footer:
         return self.is_finished and sha.startswith(self.sha)
 
     def below(self, text: str) -> str:
-        progress, editing = "un" * (not self.is_finished) + "finished", "un" * (not self.was_edited) + "edited"
+        progress = "finished" if self.is_finished else "unfinished"
+        editing = "edited" if self.was_edited else "unedited"
         fields = self.sha[:12], self.fingerprint, progress, self.last_answer, editing, _checksum(text)
         return f"{text}\n\n<!-- state: {' '.join(fields)} -->"
 

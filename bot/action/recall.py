@@ -158,7 +158,7 @@ def _deleted_requests(
     unexplained = most - automatic - sum(each.state is RequestState.DONE for each in requests)
     spent = Request("", pull.author, pushed, sha=pull.sha, state=RequestState.DONE, budgeted=True, answered=True)
     is_asking = any(each.actor == pull.author and not each.answered for each in requests)
-    return [replace(spent, id=f"attempt:{number}") for number in range(unexplained * is_asking)]
+    return [replace(spent, id=f"attempt:{number}") for number in range(unexplained)] if is_asking else []
 
 
 async def _may_triage(commit: Commit, login: str) -> bool:

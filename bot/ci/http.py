@@ -178,7 +178,7 @@ def basic_auth(user: str, token: str) -> dict[str, str]:
 async def joined_logs(logs: Iterable[AsyncIterator[bytes]]) -> AsyncIterator[bytes]:
     try:
         for index, log in enumerate(logs):
-            yield b"\n" * bool(index)
+            yield b"\n" if index else b""
             async for chunk in log:
                 yield chunk
     except Refused as error:

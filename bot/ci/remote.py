@@ -28,9 +28,10 @@ from bot.ci.http import Http
 from bot.ci.outcome import Json, unclear
 from bot.ci.protocol import RETRIES, Commit, JobOutput, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
-from bot.ci.servers import Server, ServerAccess, parse_link
+from bot.ci.servers import Server, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
 from bot.classify.test_runs import INCOMPLETE
+from bot.github.app import App
 from bot.model import GitHubReport, Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
@@ -66,12 +67,12 @@ class RemoteSystem(ABC):
     rerun_scope: ClassVar[RerunScope] = RerunScope.ALL
     probe: ClassVar[str]  # a path that any accepted credentials can read
 
-    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings, access: ServerAccess) -> None:
+    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings, app: App | None) -> None:
         own = sorted(
             (server for server in settings.servers if server.system == self.kind), key=lambda server: -len(server.url)
         )
         self.servers = [self._connect(session, server) for server in own]
-        self._access = access
+        self._app = app
         self._builds: LRUCache[Hashable, ListedBuild | Obstacle] = LRUCache(KEPT_BUILDS)
 
     # What each system tells
@@ -215,7 +216,7 @@ class RemoteSystem(ABC):
         link = parse_link(report.url)
         places = self.places(link)
         for place in places:
-            if await self._access.allows(place.server, commit.api.repository):
+            if await place.server.allows(commit.api.repository, self._app):
                 return place
         if places:
             return Obstacle(f"this repository may not use that {self.name} server")

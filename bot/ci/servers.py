@@ -25,20 +25,14 @@ class Server:
     def may_quote(self, repository: Repository) -> bool:
         return repository.private or self.settings.public_logs or not self.settings.token
 
-
-class ServerAccess:
-    """Anyone can install a public App, and must not get the use of its operator's servers with that."""
-
-    def __init__(self, app: App | None) -> None:
-        self._app = app
-
-    async def allows(self, server: Server, repository: Repository) -> bool:
-        if server.settings.repositories:
-            return server.settings.lists(repository.name)
+    async def allows(self, repository: Repository, app: App | None) -> bool:
+        """Anyone can install a public App, and must not get the use of its operator's servers with that."""
+        if self.settings.repositories:
+            return self.settings.lists(repository.name)
         # Without an installation, operators are looking at a pull request themselves.
         if not repository.installation:
             return True
-        return self._app is not None and repository.owner.lower() == await self._app.owner()
+        return app is not None and repository.owner.lower() == await app.owner()
 
 
 def parse_link(text: str | None) -> URL | None:

@@ -19,7 +19,6 @@ from bot.ci.jenkins.client import Jenkins
 from bot.ci.protocol import Commit, System
 from bot.ci.remote import RemoteSystem, as_obstacle
 from bot.ci.reports import Reports
-from bot.ci.servers import ServerAccess
 from bot.github.app import App
 from bot.github.errors import GitHubError
 from bot.model import Job, State
@@ -55,9 +54,8 @@ class Systems:
 
 
 def remote_systems(session: aiohttp.ClientSession, settings: CiSettings, app: App | None = None) -> list[RemoteSystem]:
-    access = ServerAccess(app)
     kinds = (AzurePipelines, Buildkite, CircleCI, GitLab, Jenkins)
-    return [kind(session, settings, access) for kind in kinds]
+    return [kind(session, settings, app) for kind in kinds]
 
 
 def announced_state(comment: str) -> State | None:

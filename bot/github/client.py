@@ -21,6 +21,7 @@ from bot.github.replies import Reply, ReplyCache
 from bot.metrics import GITHUB_CALLS
 
 USER_AGENT = "ci-triage"
+JSON_HEADERS = {**sansio.create_headers(USER_AGENT), "content-type": "application/json"}
 API_VERSIONS = ("2026-03-10", "2022-11-28")  # an Enterprise Server may have only the second
 API_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
 DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=900, sock_connect=10, sock_read=30)
@@ -91,9 +92,8 @@ class Client(abc.GitHubAPI):
     async def query(self, query: str, **variables: Any) -> Any:
         """Reads through GraphQL. What does not exist is None in the result."""
         url = f"{self.base_url.rstrip('/').removesuffix('/v3')}/graphql"
-        headers = {**sansio.create_headers(USER_AGENT), "content-type": "application/json"}
         body = json.dumps({"query": query, "variables": variables}).encode()
-        reply = json.loads((await self._exchange("POST", url, headers, body, follow=())).body)
+        reply = json.loads((await self._exchange("POST", url, JSON_HEADERS, body, follow=())).body)
         for error in reply.get("errors", ()):
             if error.get("type") == "FORBIDDEN":
                 raise Rejected(403, error["message"])
@@ -104,8 +104,7 @@ class Client(abc.GitHubAPI):
     async def create(self, path: str, variables: Mapping[str, Any], data: object) -> bool:
         """A POST that is safe to repeat. False if what it makes was there already."""
         url = sansio.format_url(path, variables, base_url=self.base_url)
-        headers = {**sansio.create_headers(USER_AGENT), "content-type": "application/json"}
-        return (await self._request("POST", url, headers, json.dumps(data).encode()))[0] == 201
+        return (await self._request("POST", url, JSON_HEADERS, json.dumps(data).encode()))[0] == 201
 
     async def download(self, path: str, variables: Mapping[str, Any]) -> AsyncGenerator[bytes, None]:
         """Stream what a route redirects to, wherever that is, without credentials."""

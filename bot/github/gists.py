@@ -7,6 +7,7 @@ from yarl import URL
 
 from bot.github.client import Client, FixedToken
 from bot.github.errors import Rejected, Unreachable
+from bot.reads import first_bytes
 
 MAX_BYTES = 10 << 20  # the most that GitHub serves of a gist's file
 RAW_HOSTS = {"https://api.github.com": "https://gist.githubusercontent.com"}
@@ -30,9 +31,7 @@ class Gists:
         return ""
 
     async def _download(self, url: URL) -> str:
-        content = bytearray()
-        async for chunk in self._client.fetch(url):
-            content += chunk
-            if len(content) > MAX_BYTES:
-                raise Rejected(413, "the gist is too large")
+        content = await first_bytes(self._client.fetch(url), MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise Rejected(413, "the gist is too large")
         return content.decode(errors="replace")

@@ -24,8 +24,9 @@ class LoadedConfig:
 async def load_config(services: Services, api: RepositoryAPI) -> LoadedConfig:
     stored = await services.database.run(repositories.config, api.repository.id)
     if not stored.read or datetime.now(UTC) - stored.read >= timedelta(seconds=services.settings.config_seconds):
-        fresh = services.reads.shared(("config", api.repository.id), lambda: _read(services, api))
-        stored = await api.optional(fresh, stored) if stored.read else await fresh
+        read = services.reads.to_the_end.result(("config", api.repository.id), lambda: _read(services, api))
+        fresh = await (api.optional(read, None) if stored.read else read)
+        stored = fresh or stored
     last_valid = revive(stored.text)
     fallback = "the last valid one applies" if last_valid else "the defaults apply"
     return LoadedConfig(last_valid or Config(), (ConfigError(stored.error).note(fallback),) if stored.error else ())

@@ -62,7 +62,8 @@ async def pull_numbers(api: RepositoryAPI, sha: str, branch: str | None, runs: l
     if not numbers and len(recent) == PAGE:
         for number in await api.search_pulls(sha):  # finds any commit of a pull request, not only its head
             with unless_missing():
-                numbers += [number] * ((await api.pull(number)).sha == sha)
+                if (await api.pull(number)).sha == sha:
+                    numbers.append(number)
     return numbers
 
 

@@ -3,8 +3,6 @@
 import asyncio
 import io
 import re
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from fnmatch import fnmatchcase
 
 from bot.ci.actions.runs import run_of
@@ -14,6 +12,7 @@ from bot.classify.test_runs import INCOMPLETE, combined
 from bot.github.errors import GitHubError, unless_missing
 from bot.github.payloads import Json, moment, own_branch, state_of
 from bot.model import Diagnosis, Job, State, TestResults
+from bot.reads import first_bytes
 
 MAX_ARTIFACTS = 5  # for one job
 MAX_GUESSED_BYTES = 5_000_000  # of an artifact that only its name suggests
@@ -64,7 +63,7 @@ async def _read(commit: Commit, artifact: Json) -> TestResults:
     if artifact.get("expired") or artifact["size_in_bytes"] > MAX_ARTIFACT_BYTES:
         return INCOMPLETE
     try:
-        content = await _first_bytes(commit.api.artifact(artifact["id"]), MAX_ARTIFACT_BYTES)
+        content = await first_bytes(commit.api.artifact(artifact["id"]), MAX_ARTIFACT_BYTES)
     except GitHubError:
         return INCOMPLETE
     return await asyncio.to_thread(read_archive, io.BytesIO(content))
@@ -74,14 +73,14 @@ async def passing_log(commit: Commit, job: Job, url_of_pass: str | None) -> byte
     """The start of the log at that job's URL, or else of the same job's on the base branch. Empty if there is none."""
     with unless_missing():
         if link := JOB_LINK.search(url_of_pass or ""):
-            return await _first_bytes(commit.api.job_log(int(link[1])), MAX_PASSING_LOG_BYTES)
+            return await first_bytes(commit.api.job_log(int(link[1])), MAX_PASSING_LOG_BYTES)
     if not (commit.pull and (run := run_of(job).data)):
         return b""
     workflow, base = run["workflow_id"], commit.pull.base
     passes = await commit.once(("passes", workflow), lambda: _passes_on(commit, workflow, base))
     with unless_missing():
         if job.name in passes:
-            return await _first_bytes(commit.api.job_log(passes[job.name]), MAX_PASSING_LOG_BYTES)
+            return await first_bytes(commit.api.job_log(passes[job.name]), MAX_PASSING_LOG_BYTES)
     return b""
 
 
@@ -97,13 +96,3 @@ async def _passes_on(commit: Commit, workflow: int, branch: str) -> dict[str, in
 
 def sibling_passed_step(job: Job) -> bool:
     return job.clues.failed_step in run_of(job).passed_steps
-
-
-async def _first_bytes(chunks: AsyncGenerator[bytes, None], most: int) -> bytes:
-    content = bytearray()
-    async with aclosing(chunks):
-        async for chunk in chunks:
-            content += chunk
-            if len(content) >= most:
-                break
-    return bytes(content[:most])

@@ -24,7 +24,9 @@ def build_path(path: str) -> str | None:
 
 
 def path_of(names: list[str], number: int, axes: str = "") -> str | None:
-    steps = [step for name in names for step in ("job", name)] + [axes] * bool(axes)
+    steps = [step for name in names for step in ("job", name)]
+    if axes:
+        steps.append(axes)
     if not names or any(step in ("", ".", "..") or re.search(r"[/\\]", step) for step in steps):
         return None
     return "/".join([*(quote(step, safe="=,", errors="replace") for step in steps), str(number)])

@@ -31,7 +31,9 @@ async def load_known_issues(services: Services, api: RepositoryAPI) -> list[Know
     repository_id = api.repository.id
     listed = await services.database.run(known_issues.listed_at, repository_id)
     if not listed or datetime.now(UTC) - listed >= LIST_INTERVAL:
-        listing = services.reads.shared(("known issues", repository_id), lambda: list_known_issues(services, api))
+        listing = services.reads.to_the_end.result(
+            ("known issues", repository_id), lambda: list_known_issues(services, api)
+        )
         await api.optional(listing, None)
     records = await services.database.run(known_issues.issues_of, repository_id)
     return await asyncio.to_thread(_valid_issues, records) if records else []
