@@ -1,11 +1,14 @@
 """The released server writes a database and is killed in the middle of its work. This one carries on."""
 
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 
 from bot.cli import main
 from bot.store.database import Database
+from bot.store.tables import failures
 from tests.support.checks import checks, conclusions, trusted_flake
 from tests.support.logs import COMPILE_ERROR, DISK_FULL, failed_tests
 from tests.support.released import SECOND_RELEASE, released_source
@@ -85,6 +88,28 @@ async def test_everything_that_the_released_version_stored_or_queued_is_carried_
         assert (len(spent_run.reruns), len(waiting_run.reruns)) == (1, 1)
         assert all(body(pull) for pull in (spent, waiting, flaky, recovered, unfinished))
         assert '"level": "error"' not in new.log.read_text()
+
+
+async def test_a_base_that_was_red_in_the_first_release_still_excuses_and_can_recover(
+    github, repo, database_url, tmp_path
+):
+    source = released_source(tmp_path) or pytest.skip("this checkout lacks the released commit")
+    async with Replica(github, database_url, tmp_path, PYTHONPATH=source, **QUICK) as old:
+        old.receive_webhooks()
+        failed_run(repo.push("main"), linux=failed_tests("test_gear"), mac=DISK_FULL)
+        await old.drained()
+
+    async with Replica(github, database_url, tmp_path, **QUICK) as new:
+        new.receive_webhooks()
+        failed_run(pull := repo.open_pull(), linux=failed_tests("test_gear"))
+        await says(pull, "Already failing on")
+        failed_run(repo.push("main"), linux=None, mac=None)
+        await new.drained()
+    with closing(Database(database_url)) as database:
+        on_base = sa.select(failures).where(failures.c.branch == "main")
+        rows = database.transact(lambda connection: connection.execute(on_base).all())
+    assert all(row.next_result for row in rows)
+    assert {len(finding) for row in rows for finding in row.findings or ()} == {4}
 
 
 async def test_the_second_releases_checks_and_queued_work_are_carried_on(github, repo, database_url, tmp_path):
