@@ -3,13 +3,14 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
 import aiohttp
 import structlog
+from cachetools import LRUCache
 from yarl import URL
 
 from bot.ci.builds import (
@@ -24,17 +25,18 @@ from bot.ci.builds import (
     unread,
 )
 from bot.ci.http import Http
-from bot.ci.lookups import Lookups
 from bot.ci.outcome import Json, unclear
-from bot.ci.protocol import Commit, JobOutput, Unavailable
+from bot.ci.protocol import RETRIES, Commit, JobOutput, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
-from bot.ci.servers import Server, ServerAccess, parse_link
+from bot.ci.servers import Server, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
 from bot.classify.test_runs import INCOMPLETE
-from bot.model import Job, Obstacle, RerunScope, State, TestResults
+from bot.github.app import App
+from bot.model import GitHubReport, Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
+KEPT_BUILDS = 2000
 
 log = structlog.get_logger()
 
@@ -43,6 +45,14 @@ log = structlog.get_logger()
 class BuildLink:
     server: Server
     build: str
+
+
+@dataclass(frozen=True, slots=True)
+class ServerJob:
+    """The source of a job that a server has listed."""
+
+    server: Server
+    listed: BuildJob
 
 
 class Unrelated(Unavailable):
@@ -57,11 +67,13 @@ class RemoteSystem(ABC):
     rerun_scope: ClassVar[RerunScope] = RerunScope.ALL
     probe: ClassVar[str]  # a path that any accepted credentials can read
 
-    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings, access: ServerAccess) -> None:
-        own = sorted((each for each in settings.servers if each.system == self.kind), key=lambda each: -len(each.url))
-        self.servers = [self._connect(session, each) for each in own]
-        self._access = access
-        self._lookups = Lookups[ListedBuild](self.name)
+    def __init__(self, session: aiohttp.ClientSession, settings: CiSettings, app: App | None) -> None:
+        own = sorted(
+            (server for server in settings.servers if server.system == self.kind), key=lambda server: -len(server.url)
+        )
+        self.servers = [self._connect(session, server) for server in own]
+        self._app = app
+        self._builds: LRUCache[Hashable, ListedBuild | Obstacle] = LRUCache(KEPT_BUILDS)
 
     # What each system tells
 
@@ -130,16 +142,15 @@ class RemoteSystem(ABC):
             others |= links
             history = await commit.once("report history", lambda: commit.api.report_history(commit.sha))
             replaced = {report.key for report in reports if report.url in others}
-            earlier = [each for each in history if each.key in replaced and self._is_result(each)]
+            earlier = [report for report in history if report.key in replaced and self._is_result(report)]
             left = [report for report in (*reports, *earlier) if report.url not in others]
             jobs, links = await self._jobs_and_others(commit, left, doubt_all=True)
         return each_job_once(jobs)
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
-        if "listed" not in job.handle:
-            words = (await Reports().evidence(commit, job.handle["report"])).clues
-            return JobOutput(replace(words, reason=unclear(f"Not read: {job.handle['unread']}", "no-log")))
-        server, listed = job.handle["server"], job.handle["listed"]
+        if not isinstance(job.source, ServerJob):
+            return await Reports().evidence(commit, job)
+        server, listed = job.source.server, job.source.listed
         output, tests = await asyncio.gather(self.output(server, listed), self._tests(server, listed, commit))
         clues = replace(output.clues, test_results=tests)
         # A build's count of failed tests includes those that passed later.
@@ -148,11 +159,11 @@ class RemoteSystem(ABC):
         return replace(output, clues=clues)
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
-        if "listed" not in jobs[0].handle or not jobs[0].handle["server"].settings.token:
-            await ask_outside_tester(commit)
+        sources = [job.source for job in jobs if isinstance(job.source, ServerJob)]
+        if sources and sources[0].server.settings.token:
+            await self.restart(sources[0].server.http, [source.listed for source in sources], whole_run=whole_run)
         else:
-            listed = [job.handle["listed"] for job in jobs]
-            await self.restart(jobs[0].handle["server"].http, listed, whole_run=whole_run)
+            await ask_outside_tester(commit)
 
     def places(self, link: URL | None) -> list[BuildLink]:
         """The build behind a link, on each configured server that the link belongs to."""
@@ -167,11 +178,11 @@ class RemoteSystem(ABC):
         http = Http(session, self.name, settings.api_url or self.api_root(settings.url), headers)
         return Server(settings, self.canonical(URL(settings.url)), http)
 
-    def _adopt(self, report: Job) -> Job:
-        (name, event), link = split_event(report.name), parse_link(report.url)
-        handle = {"report": report, "covers_build": link is None or self.covers_build(link)}
-        job = replace(report, system=self.name, name=name, workflow="", event=event, is_check=False, handle=handle)
-        return replace(job, state=self.state_of(report))
+    def _adopt(self, job: Job) -> Job:
+        (name, event), link = split_event(job.name), parse_link(job.url)
+        report = replace(job.report, covers_build=link is None or self.covers_build(link))
+        job = replace(job, state=self.state_of(job), report=report)
+        return replace(job, system=self.name, name=name, workflow="", event=event, is_check=False)
 
     def _is_result(self, report: Job) -> bool:
         """A notice that a build is queued does not say which, and nothing replaces it."""
@@ -205,7 +216,7 @@ class RemoteSystem(ABC):
         link = parse_link(report.url)
         places = self.places(link)
         for place in places:
-            if await self._access.allows(place.server, commit.api.repository):
+            if await place.server.allows(commit.api.repository, self._app):
                 return place
         if places:
             return Obstacle(f"this repository may not use that {self.name} server")
@@ -254,31 +265,48 @@ class RemoteSystem(ABC):
     async def _look_up(
         self, commit: Commit, place: BuildLink, reports: list[Job], with_jobs: bool, is_retry: bool
     ) -> ListedBuild | Obstacle:
-        async def read() -> ListedBuild:
-            trigger, data = await self.describe(place.server, place.build, commit)
-            if is_retry:  # a person may start a failed job again by hand, and its result then counts
-                trigger = replace(trigger, by_change=True)
-            if not with_jobs or trigger.owner(commit) is Owner.OTHER:
-                return ListedBuild(trigger)
-            listed = await self.list_jobs(place.server, place.build, data)
-            return ListedBuild(trigger, listed, jobs_to_show(reports, listed))
+        """A server that is slower than the comment is asked only once."""
 
-        change = commit.api.repository.id, commit.sha, commit.number, with_jobs, is_retry
+        async def read() -> ListedBuild | Obstacle:
+            try:
+                trigger, data = await self.describe(place.server, place.build, commit)
+                if is_retry:  # a person may start a failed job again by hand, and its result then counts
+                    trigger = replace(trigger, by_change=True)
+                if not with_jobs or trigger.owner(commit) is Owner.OTHER:
+                    return ListedBuild(trigger)
+                listed = await self.list_jobs(place.server, place.build, data)
+                return ListedBuild(trigger, listed, jobs_to_show(reports, listed))
+            except Exception as error:
+                return as_obstacle(error, self.name)
+
         # Whatever changes in a build changes one of its reports.
-        return await self._lookups.get(commit, (place, change, frozenset(report.id for report in reports)), read)
+        report_ids = frozenset(report.id for report in reports)
+        key = place, commit.api.repository.id, commit.sha, commit.number, with_jobs, is_retry, report_ids
+        found = await commit.reads.kept(self._builds, key, read)
+        if isinstance(found, Obstacle):  # is told once, and then tried again
+            self._builds.pop(key, None)
+        return found or Obstacle(f"{self.name} is slow to answer", RETRIES)
 
     def _job(self, commit: Commit, server: Server, listed: BuildJob, reports: list[Job]) -> Job:
         prefix = f"{self.kind}:{server.root.raw_authority}{server.root.raw_path.rstrip('/')}"
+        how_to_quote = f"To quote it, the bot's operator sets `{server.settings.name_of('public_logs')}` to true."
         job = replace(
             named_job(listed, reports),
             id=f"{prefix}/{listed.build}#{listed.outcome.id}",
-            quotable=server.may_quote(commit.api.repository),
-            quote_hint=(f"To quote it, the bot's operator sets `{server.settings.name_of('public_logs')}` to true.",),
-            handle={"server": server, "listed": listed},
+            quote_hint=() if server.may_quote(commit.api.repository) else (how_to_quote,),
+            report=GitHubReport(),
+            source=ServerJob(server, listed),
         )
         if not server.settings.token:
             return replace(job, rerun_hint=(f"The bot has no credentials for {self.name}.",))
         return replace(job, run=listed.run and f"{prefix}/{listed.run}", rerun_scope=self.rerun_scope)
+
+
+def as_obstacle(error: Exception, system: str) -> Obstacle:
+    if isinstance(error, Unavailable):
+        return error.obstacle
+    log.error("jobs could not be listed", system=system, exc_info=error)
+    return Obstacle(f"{system} gave an answer that could not be read")
 
 
 async def _owner(commit: Commit, trigger: BuildTrigger | None) -> Owner:

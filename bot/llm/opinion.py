@@ -22,6 +22,7 @@ from cachetools import TTLCache
 from pydantic import BaseModel, ConfigDict, Field
 
 from bot.classify import NO_CONTEXT
+from bot.classify.diffs import read_hunks
 from bot.classify.scan.text import shown
 from bot.llm.completions import ChatModel, NoAnswer
 from bot.model import (
@@ -35,6 +36,7 @@ from bot.model import (
     Opinion,
     Verdict,
 )
+from bot.reads import once
 from bot.settings.llm import LlmSettings
 
 HOUR = 3600
@@ -95,7 +97,7 @@ class SecondOpinion:
         self._model = ChatModel(session, settings, RESPONSE_FORMAT)
         self._settings = settings
         self._calls: deque[float] = deque()
-        self._answers: TTLCache[bytes, asyncio.Task[tuple[Answer, str | None] | None]] = TTLCache(10_000, HOUR)
+        self._answers: TTLCache[bytes, asyncio.Future[tuple[Answer, str | None] | None]] = TTLCache(10_000, HOUR)
 
     def would_consider(self, diagnosis: Diagnosis) -> bool:
         """Whether an answer could change this diagnosis."""
@@ -114,12 +116,10 @@ class SecondOpinion:
             return diagnosis
         cause = diagnosis.signature or [line.text for line in diagnosis.excerpt]
         key = hashlib.sha256(json.dumps([repository, cause, context.diff]).encode()).digest()
-        if not (asked := self._answers.get(key)):
-            if not self._count_call():
-                log.warning("no second opinion: LLM_CALLS_PER_HOUR is used up")
-                return diagnosis
-            asked = self._answers[key] = asyncio.create_task(self._answer(diagnosis.excerpt, context))
-        answer = await asyncio.shield(asked)
+        if key not in self._answers and not self._count_call():
+            log.warning("no second opinion: LLM_CALLS_PER_HOUR is used up")
+            return diagnosis
+        answer = await once(self._answers, key, lambda: self._answer(diagnosis.excerpt, context))
         return _with_opinion(diagnosis, *answer) if answer else diagnosis
 
     async def passes_trial(self) -> bool:
@@ -163,10 +163,7 @@ def _relevant_hunks(diff: str, excerpt: tuple[Line, ...]) -> str:
     """The hunks that share the most words with the excerpt come first."""
     word = re.compile(r"[\w.-]{5,}")
     wanted = {found for line in excerpt for found in word.findall(line.text)}
-    hunks = []
-    for file in re.split(r"(?m)^\+\+\+ ", diff[:MAX_DIFF_SEARCHED])[1:]:
-        name, _, changes = file.partition("\n")
-        hunks += [f"+++ {name[:200]}\n{hunk}" for hunk in re.findall(r"(?m)^@@.*(?:\n(?!--- )[ +\\-].*)*", changes)]
+    hunks = ["\n".join([f"+++ {path[:200]}", *lines]) for path, lines in read_hunks(diff[:MAX_DIFF_SEARCHED])]
     hunks.sort(key=lambda hunk: -len(wanted.intersection(word.findall(hunk))))
     sent = ""
     for hunk in hunks:

@@ -24,8 +24,9 @@ class LoadedConfig:
 async def load_config(services: Services, api: RepositoryAPI) -> LoadedConfig:
     stored = await services.database.run(repositories.config, api.repository.id)
     if not stored.read or datetime.now(UTC) - stored.read >= timedelta(seconds=services.settings.config_seconds):
-        fresh = services.reads.shared(("config", api.repository.id), lambda: _read(services, api))
-        stored = await api.optional(fresh, stored) if stored.read else await fresh
+        read = services.reads.to_the_end.result(("config", api.repository.id), lambda: _read(services, api))
+        fresh = await (api.optional(read, None) if stored.read else read)
+        stored = fresh or stored
     last_valid = revive(stored.text)
     fallback = "the last valid one applies" if last_valid else "the defaults apply"
     return LoadedConfig(last_valid or Config(), (ConfigError(stored.error).note(fallback),) if stored.error else ())
@@ -36,10 +37,13 @@ async def reload_config(services: Services, api: RepositoryAPI) -> Followup:
     return Followup()
 
 
+def stored_config(connection: sa.Connection, repository_id: int) -> Config:
+    """Return the config as it was last read, so that a green pull request costs no call."""
+    return revive(repositories.config(connection, repository_id).text) or Config()
+
+
 def keeps_merge_check(connection: sa.Connection, repository_id: int) -> bool:
-    """By the stored config, so that a green pull request costs no call where it needs no check."""
-    config = revive(repositories.config(connection, repository_id).text)
-    return bool(config and config.checked_jobs)
+    return bool(stored_config(connection, repository_id).checked_jobs)
 
 
 async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
@@ -53,7 +57,7 @@ async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
         before = repositories.config(connection, repository_id)
         text = config.model_dump_json(exclude_defaults=True) if config else before.text
         stored = StoredConfig(text, error, datetime.now(UTC))
-        repositories.save_config(connection, repository_id, stored, (revive(text) or Config()).retest_label)
+        repositories.save_config(connection, repository_id, stored)
         if (text or "{}", error) != (before.text or "{}", before.error):
             affected = pulls.open_numbers(connection, repository_id, with_green=bool(config and config.checked_jobs))
             marks = (Mark(Task.pull(repository_id, number), priority=Priority.BACKGROUND) for number in affected)

@@ -17,6 +17,7 @@ from bot.github.errors import RateLimited
 from bot.history import recording
 from bot.history.records import identity
 from bot.reconcile.judging import judged
+from bot.reconcile.repeats import note_causes
 from bot.store import pulls
 
 log = structlog.get_logger()
@@ -94,6 +95,7 @@ PUBLISHERS: Sequence[Publisher] = (
     optional(answer_requests),
     write_merge_check,
     write_comment,
+    note_causes,
     clear_label,
 )
 DRY_RUN: Sequence[Publisher] = (note_judgements, log_dry_run)

@@ -14,7 +14,6 @@ from bot.features.retest.publisher import load_reruns
 from bot.github.repository import RepositoryAPI
 from bot.model import Pull, State
 from bot.reconcile.configs import load_config
-from bot.reconcile.diagnoses import adopt_pipelines
 from bot.reconcile.judging import judged, load_guidance
 from bot.reconcile.publishers import DRY_RUN, PUBLISHERS
 from bot.reconcile.results import read_results
@@ -49,7 +48,6 @@ async def read_and_judge(
     requests = Requests(services, commit, pull, record, stored_requests)
     await requests.review()
     jobs = await services.systems.jobs(commit) if is_followed else []
-    await adopt_pipelines(services, commit, jobs)
     (head, queue), guidance = await asyncio.gather(
         read_results(services, commit, record, jobs), load_guidance(services, commit, jobs)
     )

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0007"
-down_revision = "0005"
+down_revision = "0006"
 
 # From what a comment last made of a failure, to its ground, its judged verdict and its answers.
 ATTRIBUTIONS = {
