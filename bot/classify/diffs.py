@@ -13,3 +13,9 @@ def read_hunks(diff: str) -> Iterator[tuple[str, list[str]]]:
         for hunk in re.split(r"(?m)^(?=@@)", changes):
             if lines := _LINE.findall(hunk):
                 yield header.partition("\t")[0].strip(), lines
+
+
+def changed_paths(diff: str) -> set[str]:
+    """Return the old and new names of its files, those that are only renamed or binary included."""
+    headers = re.findall(r"(?m)^(?:diff --git a/(.+) b/(.+)|--- (?:a/)?([^\t\n]+).*\n\+\+\+ (?:b/)?([^\t\n]+))", diff)
+    return {path for paths in headers for path in paths} - {"", "/dev/null"}

@@ -11,11 +11,14 @@ from typing import Any, BinaryIO
 
 import click
 
+from bot.classify.diffs import changed_paths
 from bot.cli.rules import config_option, read_choices
 from bot.cli.terminal import reason_of, render
 from bot.inputs.archives import UnreadableError
 from bot.inputs.batch import BatchOptions, Classified, SavedReport, read_files, with_reports
 from bot.inputs.files import files_in, saved_logs
+from bot.judge.changes import ChangedFiles
+from bot.judge.evidence import Change, Evidence
 from bot.judge.table import as_judged, judge
 from bot.text.words import printable
 
@@ -68,6 +71,7 @@ def command(
     Exits with 1 if an input could not be read, whatever the verdicts.
     """
     options = BatchOptions(read_choices(config), explains, diff or "", passed or {})
+    evidence = Evidence(change=Change(ChangedFiles(changed_paths(diff)) if diff else None))
     found = {path: files_in(path) for path in paths}
     files = [file for path in paths for file in found[path]]
     problems = [f"{path}: the folder holds no files" for path in found if not found[path]]
@@ -75,7 +79,7 @@ def command(
     results = with_reports(_readable(files, options, problems, shows_progress), options.choices)
     if os.environ.get("LLM_URL"):  # importing the settings takes as long as classifying a small log
         results = _with_second_opinions(results, options)
-    results = (_judged(result) for result in results)
+    results = (_judged(result, evidence) for result in results)
     if as_json:
         for result in results:
             click.echo(json.dumps(_as_json(result)))
@@ -124,8 +128,8 @@ def _with_second_opinions(results: Iterable[Classified], options: BatchOptions) 
     return iter(asyncio.run(considered(list(results))))
 
 
-def _judged(result: Classified) -> Classified:
-    judgement = judge(result.diagnosis)
+def _judged(result: Classified, evidence: Evidence) -> Classified:
+    judgement = judge(result.diagnosis, replace(evidence, job_name=result.job or ""))
     return replace(result, diagnosis=as_judged(result.diagnosis, judgement), judgement=judgement)
 
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import sqlalchemy as sa
 
 from bot.history.questions import base, machines, others, outages, reruns
-from bot.history.records import LOCAL, MOST_FLAKES, Sighting, is_credible
+from bot.history.records import LOCAL, Sighting, is_credible
 from bot.history.store import passes, sightings
 from bot.hosts import named_machine
 from bot.judge.evidence import Fact, Past
@@ -35,18 +35,17 @@ class History:
     def past(self, sighting: Sighting, branch: str | None, own: Sequence[Sighting] = ()) -> Past:
         """`branch` is the base to compare with, and `own` are the failures of the sighting's pull request."""
         on_base = self.on_base(branch).get(sighting.identity, []) if branch else []
+        red_since = self._red_since(branch).get(sighting.identity) if on_base else None
         cures = self.cures(sighting)
         first_began = min((other.began for other in own if other.sha == sighting.sha), default=sighting.began)
         streak = reruns.since_last_pass(sighting, own)
         past = replace(
             base.compare(sighting, first_began, on_base, is_flaky=bool(cures and cures.is_trusted)),
-            long_red=base.long_red(on_base, self._red_since(branch).get(sighting.identity), self._now)
-            if on_base
-            else None,
+            long_red=base.long_red(on_base, red_since, self._now),
             others=others.shared(sighting, self._at_the_same_time(sighting)),
             machine=self._machine(sighting),
             cures=cures,
-            is_repeat=sum(other.is_like(sighting) for other in streak) > 1,
+            is_repeat=reruns.is_repeat(sighting, streak),
             is_probe=any(other.probed and not other.next_result and other.sha == sighting.sha for other in streak),
             usual_seconds=passes.usual_seconds(*self._scope, sighting.job) if sighting.is_timeout else None,
         )
@@ -55,7 +54,7 @@ class History:
     def cures(self, sighting: Sighting) -> Fact | None:
         if sighting.is_fault or sighting.signature not in self._signatures:
             return None
-        if not sighting.has_listed_failures:
+        if not sighting.may_be_flake:
             return reruns.has_been_cured(sighting, self._settled(sighting.signature))
         found = reruns.flakes(sighting, self._cured_findings)
         is_trusted = is_credible(found) or any(sightings.was_rerun_by_maintainer(*self._scope, cure) for cure in found)
@@ -94,10 +93,8 @@ class History:
 
     @cached_property
     def _cured_findings(self) -> list[Sighting]:
-        few = [found for found in self._present if len(found.findings) <= MOST_FLAKES]
-        findings = {
-            finding.signature for found in few if found.signature in self._signatures for finding in found.evidence
-        }
+        asked = (found for found in self._present if found.may_be_flake and found.signature in self._signatures)
+        findings = {finding.signature for found in asked for finding in found.evidence}
         return sightings.cured(*self._scope, self._now - reruns.WINDOW, findings) if findings else []
 
     def _at_the_same_time(self, sighting: Sighting) -> list[Sighting]:

@@ -62,12 +62,12 @@ def store_results(
         earlier = sightings.awaiting_result(connection, repository_id, origin.pull, present)
     else:
         earlier = sightings.unresolved(
-            connection, repository_id, origin.branch or "", {identity(r.job)[1] for r in results}
+            connection, repository_id, origin.branch or "", {identity(result.job)[1] for result in results}
         )
     followed = list(follow_up(earlier, results, origin, now))
     sightings.amend(connection, repository_id, followed, *sightings.NEXT_RESULT)
     # Webhooks tell of passes too, but only those of Actions name the machine.
-    placed = [each.job for each in results if each.job.state is State.PASSED and named_machine(each.job.host)]
+    placed = [result.job for result in results if result.job.state is State.PASSED and named_machine(result.job.host)]
     passes.add(connection, repository_id, [_pass(job, origin, now) for job in placed if job.finished])
     return Recorded(failed, followed)
 
@@ -75,7 +75,7 @@ def store_results(
 def store_base_results(
     connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result], now: datetime
 ) -> Recorded:
-    started = min(filter(None, (each.job.started or each.job.finished for each in results)), default=None)
+    started = min(filter(None, (result.job.started or result.job.finished for result in results)), default=None)
     branches.note(connection, repository_id, [branches.BranchCommit(sha, branch, precise_time(started, now))])
     origin = Origin(sha, branch=branch, position=branches.position(connection, repository_id, sha, branch))
     return store_results(connection, repository_id, origin, mark_consequences(results), now)
@@ -85,7 +85,7 @@ def end_removed_jobs(
     connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result]
 ) -> list[Sighting]:
     """`results` are all of a stored commit's. A job that was removed or renamed will never pass."""
-    earlier = sightings.unresolved(connection, repository_id, branch, {identity(each.job)[1] for each in results})
+    earlier = sightings.unresolved(connection, repository_id, branch, {identity(result.job)[1] for result in results})
     removed = list(of_removed_jobs(earlier, results, sha, branches.position(connection, repository_id, sha, branch)))
     sightings.amend(connection, repository_id, removed, *sightings.NEXT_RESULT)
     return removed
@@ -115,10 +115,8 @@ def load_pasts(
     assert origin.pull is not None
     if not (present := present_sightings(results, origin, now)):
         return {}, {}
-    history, own = (
-        History(connection, repository_id, now, present),
-        sightings.of_pull(connection, repository_id, origin.pull),
-    )
+    history = History(connection, repository_id, now, present)
+    own = sightings.of_pull(connection, repository_id, origin.pull)
     # The base can't tell which of two jobs with one name it has failed.
     namesakes = Counter((identity(result.job), result.job.event) for result in results)
     pasts = {
@@ -153,11 +151,13 @@ def _add_failures(
     connection: sa.Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
 ) -> list[Sighting]:
     # On a base branch an unread failure is kept too, since it is the job's latest result.
-    failed = [each for each in results if each.job.state is State.FAILED and (each.diagnosis or origin.branch)]
+    failed = [result for result in results if result.job.state is State.FAILED and (result.diagnosis or origin.branch)]
     stored = {
-        each.job_id: each for each in (sightings.of_commit(connection, repository_id, origin.sha) if failed else ())
+        found.job_id: found for found in (sightings.of_commit(connection, repository_id, origin.sha) if failed else ())
     }
-    attempted = {(each.identity, each.event) for each in stored.values() if origin.branch or each.pull == origin.pull}
+    attempted = {
+        (found.identity, found.event) for found in stored.values() if origin.branch or found.pull == origin.pull
+    }
     owner = ("branch", "position", "trusted") if origin.branch else ("pull", "author")
     new, changed = [], []
     for result in failed:

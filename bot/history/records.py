@@ -91,17 +91,18 @@ class Sighting:
         return self.verdict is Verdict.UNKNOWN and self.category == "timeout"
 
     @property
-    def has_listed_failures(self) -> bool:
-        return is_listed(self.category, self.findings)
-
-    @property
     def is_cured(self) -> bool:
         """A rerun elsewhere than on Actions can pick up a fixed base, which is no cure."""
         return self.next_result is NextResult.PASSED and self.ground not in (Ground.ON_BASE, Ground.FIXED_ON_BASE)
 
     @property
+    def may_be_flake(self) -> bool:
+        """Whether all that failed is a few tests or diagnostics, each of which can have a record of its own."""
+        return is_listed(self.category, self.findings) and 0 < len(self.evidence) <= MOST_FLAKES
+
+    @property
     def is_flake(self) -> bool:
-        return self.is_cured and self.has_listed_failures and 0 < len(self.evidence) <= MOST_FLAKES
+        return self.is_cured and self.may_be_flake
 
     def is_unrelated_to(self, other: "Sighting") -> bool:
         return self.sha != other.sha and (self.pull is None or self.pull != other.pull)

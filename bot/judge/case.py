@@ -20,7 +20,7 @@ VERDICT_WORDS = {Verdict.CODE: "a code failure", Verdict.INFRASTRUCTURE: "an inf
 class Case:
     def __init__(self, reading: Diagnosis, evidence: Evidence) -> None:
         self.reading, self.evidence = reading, evidence
-        self._past, self._files = evidence.past, evidence.change.files
+        self.past, self._files = evidence.past, evidence.change.files
         self._link = reading.change_link if reading.in_doubt else None
         self.correction = evidence.correction
         if self.correction and self.correction.verdict is Verdict.INFRASTRUCTURE and may_hide_failures(reading):
@@ -41,18 +41,11 @@ class Case:
         return _fact("The open issue ", issue, " covers it.") if issue else None
 
     def corrected(self) -> Fact | None:
-        return (
-            self._correction_note if self.correction and self.correction.verdict is not self.reading.verdict else None
-        )
-
-    def on_base(self) -> Fact | None:
-        return self._past.on_base
-
-    def fixed_on_base(self) -> Fact | None:
-        return self._past.fixed_on_base
+        is_other_verdict = self.correction and self.correction.verdict is not self.reading.verdict
+        return self._correction_note if is_other_verdict else None
 
     def edited_step(self) -> Fact | None:
-        if self._link is not ChangeLink.EDITED_STEP or (self._past.others and self._past.others.is_trusted):
+        if self._link is not ChangeLink.EDITED_STEP or (self.past.others and self.past.others.is_trusted):
             return None
         return _fact("This change wrote the command that failed.", confidence=CONFIDENT)
 
@@ -60,16 +53,10 @@ class Case:
         return _fact("The account has to settle its billing.") if self.reading.rule == BILLING_RULE else None
 
     def lone_fault(self) -> Fact | None:
-        return None if self._past.machine or self._past.others else self._past.lone_fault
+        return None if self.past.machine or self.past.others else self.past.lone_fault
 
     def lasting_fault(self) -> Fact | None:
-        return None if self._past.machine else self._past.lasting_fault
-
-    def outage(self) -> Fact | None:
-        return self._past.outage
-
-    def machine(self) -> Fact | None:
-        return self._past.machine
+        return None if self.past.machine else self.past.lasting_fault
 
     def changed_file(self) -> Fact | None:
         if not (self._files and self.reading.verdict is Verdict.CODE):
@@ -83,19 +70,19 @@ class Case:
 
     def cured(self) -> Fact | None:
         """A time-out is left out, since a change that hangs looks just the same."""
-        cures = self._past.cures
-        if not cures or self._past.is_repeat or has_listed_failures(self.reading) or was_stopped(self.reading):
+        cures = self.past.cures
+        if not cures or self.past.is_repeat or has_listed_failures(self.reading) or was_stopped(self.reading):
             return None
         return replace(cures, text=("Counted as a fault. ", *cures.text))
 
     def flaky(self) -> Fact | None:
-        cures = self._past.cures
+        cures = self.past.cures
         if not cures or self._why_not_flaky():
             return None
         return replace(cures, text=("**Likely flaky**, so a retest may help. ", *cures.text), confidence=None)
 
     def shared(self) -> Fact | None:
-        others = self._past.others
+        others = self.past.others
         if not others or self.reading.verdict is Verdict.INFRASTRUCTURE:
             return others
         return replace(others, text=("**Probably not this change.** ", *others.text))
@@ -126,7 +113,7 @@ class Case:
     def every_time(self) -> Fact | None:
         if self.reading.verdict is not Verdict.CODE or not (why := self._why_every_time()):
             return None
-        return _fact(f"{why.capitalize()}, and nothing outside this change explains it.")
+        return _fact(f"{why.capitalize()}, and nothing else is known to explain it.")
 
     def log_alone(self) -> Fact:
         if self.reading.verdict is Verdict.CODE and self.reading.category == "test":
@@ -136,13 +123,13 @@ class Case:
     def why_retest_is_futile(self) -> str | None:
         """Return what shows that a code failure would come again."""
         is_diagnostic = self.reading.category in DIAGNOSTICS and self.reading.confidence >= CONFIDENT
-        if is_diagnostic and not self._past.cures:
+        if is_diagnostic and not self.past.cures:
             return "the same source gives the same errors"
         return self._why_every_time()
 
     def notes(self) -> list[Fact]:
         """Return the facts that are worth telling, whichever row decides."""
-        past, cures = self._past, self._past.cures
+        past, cures = self.past, self.past.cures
         if cures and (why_not := self._why_not_flaky()):
             cures = replace(cures, text=(*cures.text, f" But {why_not}."))
         known = self.evidence.known.note
@@ -158,17 +145,14 @@ class Case:
         return Fact("correction", (Name(correction.actor), said))
 
     def _why_not_flaky(self) -> str | None:
-        if self._past.is_repeat:
+        if self.past.is_repeat:
             return "here it failed again on a rerun or a later commit"
-        if has_listed_failures(self.reading):
-            if self._files is None:
-                return "the files that this change touches are not known"
-            if any(map(self._files.may_touch, self.reading.findings)):
-                return "this change may touch its file"
-        return None
+        if self._files is None:
+            return "the files that this change touches are not known" if self.reading.findings else None
+        return "this change may touch its file" if any(map(self._files.may_touch, self.reading.findings)) else None
 
     def _why_every_time(self) -> str | None:
-        if self._past.is_repeat:
+        if self.past.is_repeat:
             return "it has failed in the same way twice in a row"
         return "every job of the matrix fails in the same way" if self.evidence.siblings.all_fail_alike else None
 

@@ -14,7 +14,7 @@ DOCUMENT = re.compile(r"^docs?/|\.(?:md|rst|adoc)$|(?:^|/)(?:README|LICENSE|AUTH
 
 class ChangedFiles:
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths = list(paths)
+        self._paths = sorted(paths)
         self._by_name = defaultdict[str, list[str]](list)
         for path in self._paths:
             self._by_name[PurePosixPath(path).name].append(path)

@@ -325,3 +325,17 @@ def test_autotesters_rounds_are_labelled(save):
         ("gcc", 2, "passed"),
     ]
     assert "gcc, round 2" in run(path).stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "row", "whose"),
+    [("docs/a.md", "documents-only", "probably not this change"), ("tests/test_a.py", "changed-file", "this change")],
+)
+def test_explain_gives_the_judgements_reason(save, path, row, whose):
+    log = save("FAILED tests/test_a.py::test_b - assert 1 == 2\n=== 1 failed in 0.1s ===\n", "job.log")
+    diff = save(f"--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-old\n+new\n", "change.diff")
+    (found,) = results("--explain", "--diff", diff, log)
+    assert (found["verdict"], found["explanation"]["row"], found["explanation"]["whose"]) == ("code", row, whose)
+    assert (
+        f"Judged: {whose} (row {row}). {found['explanation']['reason']}" in run("--explain", "--diff", diff, log).stdout
+    )

@@ -34,7 +34,7 @@ def has_flaked(cures: Sequence[Sighting], *, is_trusted: bool) -> Fact | None:
 
 
 def has_been_cured(sighting: Sighting, settled: Sequence[Sighting]) -> Fact | None:
-    """For a failure that names no test. `settled` have its signature and a next result."""
+    """Weigh the record of a failure as a whole. `settled` have its signature and a next result."""
     elsewhere = [other for other in settled if other.is_unrelated_to(sighting) and other.is_like(sighting)]
     cures = [other for other in elsewhere if other.is_cured]
     reruns = len(cures) + sum(other.next_result is NextResult.FAILED for other in elsewhere)
@@ -55,6 +55,11 @@ def since_last_pass(sighting: Sighting, own: Sequence[Sighting]) -> list[Sightin
         if (other.identity, other.event) == (sighting.identity, sighting.event):
             streak = [] if other.next_result in CLEARED else [*streak, other]
     return streak
+
+
+def is_repeat(sighting: Sighting, streak: Sequence[Sighting]) -> bool:
+    earlier = (other for other in streak if other.sha != sighting.sha or other.next_result is NextResult.FAILED)
+    return any(other.is_like(sighting) for other in earlier)
 
 
 def lone_fault(stops: Sequence[Sighting], elsewhere: Pass | None) -> Fact | None:
