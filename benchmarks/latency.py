@@ -33,6 +33,21 @@ async def lone_failures(github):
     print(f"{len(work(github.calls))} calls in a repository not seen before")
 
 
+async def new_causes(github):
+    times = []
+    for number in range(20):
+        pull = github.repository(f"acme/gadgets{number}").open_pull()
+        run = pull.start_run("CI", ["linux", "mac", "win"])
+        run.fail("linux", COMPILE_ERROR, annotations=EXIT)
+        await says(pull, "CI on")
+        await asyncio.sleep(1)  # the pause between writes
+        started = time.perf_counter()
+        run.fail("mac", DISK_FULL, annotations=EXIT)
+        await says(pull, "Disk full")
+        times.append(time.perf_counter() - started)
+    print(f"new cause: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s")
+
+
 async def green(github, server):
     await server.drained()
     github.calls.clear()
@@ -62,6 +77,7 @@ async def main(version):
     print(version)
     async with rig(version=version) as (github, server):
         await lone_failures(github)
+        await new_causes(github)
         await green(github, server)
         await matrix(github, server, causes=1)
         await matrix(github, server, causes=250)
