@@ -33,7 +33,6 @@ def command(url: str | None) -> None:
     from bot.github.checkout import Checkout, NoPull
     from bot.github.errors import GitHubError, Rejected
     from bot.logs import configure_logs
-    from bot.settings.environment import SettingsError
     from bot.text.words import printable
 
     configure_logs(logging.ERROR)
@@ -42,7 +41,7 @@ def command(url: str | None) -> None:
         report = asyncio.run(_read(settings_for(place.host), place))
     except NoPull as error:
         raise click.ClickException(f"{error}. Give the pull request's URL.") from None
-    except (SettingsError, GitHubError) as error:
+    except GitHubError as error:
         if isinstance(error, Rejected) and error.is_missing and place.number:
             reason = f"{place.repositories[0]}#{place.number} does not exist, or the token can't see it"
             raise click.ClickException(reason) from None

@@ -48,14 +48,12 @@ def _read(names: tuple[str, ...], days: int) -> "Health":
     import sqlalchemy as sa
 
     from bot.features.report.queries import UnknownRepository, read_health, repositories_named
-    from bot.settings.environment import SettingsError
-    from bot.store.database import DatabaseUrlError
 
     try:
         with ExitStack() as stack:
             database = _open(stack)
             return database.transact(read_health, database.transact(repositories_named, names), days, datetime.now(UTC))
-    except (SettingsError, DatabaseUrlError, UnknownRepository) as error:
+    except UnknownRepository as error:
         raise click.ClickException(str(error)) from None
     except sa.exc.DBAPIError as error:
         raise click.ClickException(f"the database can't be read: {str(error.orig).splitlines()[0]}") from None

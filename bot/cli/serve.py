@@ -10,20 +10,17 @@ def command() -> None:
     Settings come from the environment or a .env file; `ci-triage setup` writes one.
     """
     from bot.settings.app import Settings
-    from bot.settings.environment import SettingsError
 
-    try:
-        settings = Settings.load()
-        if problems := settings.app_problems():
-            problems.append("`ci-triage setup` registers an App and writes its settings to .env.")
-        if reason := settings.storage_problem():
-            problems.append(reason)
-        if problems:
-            raise SettingsError("\n".join(problems))
-        import uvloop
+    settings = Settings.load()
+    if problems := settings.app_problems():
+        problems.append("`ci-triage setup` registers an App and writes its settings to .env.")
+    if reason := settings.storage_problem():
+        problems.append(reason)
+    if problems:
+        raise click.ClickException("\n".join(problems))
 
-        from bot.install.serving import serve  # a second's worth of imports, which a refusal need not wait for
+    import uvloop
 
-        uvloop.run(serve(settings))
-    except SettingsError as error:
-        raise click.ClickException(str(error)) from None
+    from bot.install.serving import serve  # a second's worth of imports, which a refusal need not wait for
+
+    uvloop.run(serve(settings))

@@ -62,14 +62,12 @@ def command(
     from bot.github.registration import Site
     from bot.install import dialogue, env_file
     from bot.install.manifest_flow import AppRequest
-    from bot.settings.environment import SettingsError, read_env_file, values_of
+    from bot.settings.environment import read_env_file, values_of
 
+    saved = values_of(read_env_file())
+    env_file.check_writable()
     try:
-        saved = values_of(read_env_file())
-        env_file.check_writable()
         site = Site.at(github or os.environ.get("GITHUB_API_URL") or saved.get("github_api_url", "github.com"))
-    except SettingsError as error:
-        raise click.ClickException(str(error)) from None
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--github" if github else "GITHUB_API_URL") from None
     if "github_app_id" in saved and not replace:

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
 from bot.install.findings import CheckResult, ok, problem
-from bot.store.database import MIGRATIONS, Database, DatabaseUrlError
+from bot.settings.environment import SettingsError
+from bot.store.database import MIGRATIONS, Database
 from bot.store.tables import metadata
 
 VERSION_TABLE = "ci_triage_version"
@@ -20,7 +21,7 @@ def check_database(url: str) -> CheckResult:
     try:
         with closing(Database(url)) as database:
             return _check_file(database.engine.url) if database.is_sqlite else _check(database.engine, "PostgreSQL")
-    except DatabaseUrlError as error:
+    except SettingsError as error:
         return problem(str(error), "Correct it, or unset it to use a SQLite file in this folder.")
     except sa.exc.DBAPIError as error:
         remedy = "Check DATABASE_URL, and that the database exists, is running and lets this machine in."

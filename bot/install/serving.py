@@ -17,7 +17,6 @@ from bot.logs import configure_logs
 from bot.server.app import running_app
 from bot.settings.app import Settings
 from bot.settings.environment import SettingsError
-from bot.store.database import DatabaseUrlError
 
 
 async def serve(settings: Settings) -> None:
@@ -38,8 +37,6 @@ async def serve(settings: Settings) -> None:
 async def _start(settings: Settings, stack: AsyncExitStack) -> int:
     try:
         running = await stack.enter_async_context(running_app(settings))
-    except DatabaseUrlError as error:
-        raise SettingsError(str(error)) from None
     except sa.exc.DBAPIError as error:
         raise SettingsError(f"DATABASE_URL: the database can't be used: {inert(error.orig)}") from None
     except CommandError as error:

@@ -3,11 +3,12 @@
 import os
 import re
 from pathlib import Path
+from typing import Annotated
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from pydantic import Field, SecretStr, ValidatorFunctionWrapHandler, field_validator
+from pydantic import AfterValidator, Field, SecretStr, ValidatorFunctionWrapHandler, field_validator
 
 from bot.settings.ci import CiSettings
 from bot.settings.environment import Names, SettingsError, is_web_address
@@ -17,6 +18,19 @@ ACCOUNT = re.compile(r"[a-z0-9][a-z0-9_-]{0,38}")  # a managed user's name has a
 # Platforms that keep no files, by a variable that each sets.
 DISKLESS = {"DYNO": "Heroku", "GAE_ENV": "App Engine", "GAE_INSTANCE": "App Engine", "K_SERVICE": "Cloud Run"}
 PASSWORD_WITH_AT = re.compile(r"://[^:/]*:[^@]*@.*@")
+
+
+def _webhook(secret: SecretStr) -> SecretStr:
+    if not is_web_address(address := secret.get_secret_value().strip()):
+        raise ValueError("expected a URL such as https://chat.example.com/hooks/ID")
+    return SecretStr(address)
+
+
+def _typeable(secret: SecretStr) -> SecretStr:
+    password = secret.get_secret_value().strip()
+    if not (password and password.isprintable()):
+        raise ValueError("is blank, or holds a character that can't be typed into a browser's prompt")
+    return SecretStr(password)
 
 
 class Settings(CiSettings, LlmSettings):
@@ -30,8 +44,8 @@ class Settings(CiSettings, LlmSettings):
     github_token: SecretStr | None = None
     database_url: SecretStr = SecretStr("sqlite:///ci-triage.sqlite")
     allowed_accounts: Names = frozenset()
-    alert_webhook_url: SecretStr | None = None
-    report_password: SecretStr | None = None
+    alert_webhook_url: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
+    report_password: Annotated[SecretStr, AfterValidator(_typeable)] | None = None
     dry_run: bool = False
     history_days: int = Field(90, ge=1)
     max_log_megabytes: int = Field(2048, ge=1)
@@ -74,25 +88,6 @@ class Settings(CiSettings, LlmSettings):
                 "A name is up to 39 letters, digits and hyphens, with no @, slash, wildcard or bracket"
             )
         return names
-
-    @field_validator("alert_webhook_url")
-    @classmethod
-    def _is_webhook(cls, value: SecretStr | None) -> SecretStr | None:
-        if value is None:
-            return None
-        if not is_web_address(address := value.get_secret_value().strip()):
-            raise ValueError("expected a URL such as https://chat.example.com/hooks/ID")
-        return SecretStr(address)
-
-    @field_validator("report_password")
-    @classmethod
-    def _can_be_typed(cls, value: SecretStr | None) -> SecretStr | None:
-        if value is None:
-            return None
-        password = value.get_secret_value().strip()
-        if not (password and password.isprintable()):
-            raise ValueError("is blank, or holds a character that can't be typed into a browser's prompt")
-        return SecretStr(password)
 
     def allows(self, account: str) -> bool:
         return not self.allowed_accounts or account.lower() in self.allowed_accounts

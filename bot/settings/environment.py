@@ -6,20 +6,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import click
 from dotenv.parser import Binding, parse_stream
 from pydantic import BeforeValidator, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 from yarl import URL
 
-from bot.settings.secret_manager import SecretUnavailable, read_secret
 from bot.settings.spelling import near_misses
 
 ENV_FILE = Path(".env")
 SECRET_TEXT = "SETTINGS_SECRET's text"
+SECRET_TIMEOUT_SECONDS = 20
 
 
-class SettingsError(ValueError):
-    """Its text names each variable at fault, and never its value."""
+class SettingsError(click.ClickException):
+    """Its text names each variable at fault, and never its value. A command that meets it prints that and fails."""
 
     def __init__(self, message: str, fields: Iterable[str] = ()) -> None:
         super().__init__(message)
@@ -115,11 +116,40 @@ def values_of(entries: Iterable[Binding]) -> dict[str, str]:
     return {name: value for name, value in latest.items() if value}
 
 
-def _secret_entries(name: str | None) -> list[Binding]:
+def read_secret(name: str) -> bytes:
+    """Read from Google's Secret Manager, for App Engine, whose own settings are plain text.
+
+    `name` is a secret of this project, or `projects/PROJECT/secrets/NAME` with or without a version.
+    """
+    if not name.startswith("projects/"):
+        if not (project := os.environ.get("GOOGLE_CLOUD_PROJECT")):
+            raise SettingsError(
+                "SETTINGS_SECRET: GOOGLE_CLOUD_PROJECT is not set, so name it as projects/PROJECT/secrets/NAME"
+            )
+        name = f"projects/{project}/secrets/{name}"
+    if "/versions/" not in name:
+        name += "/versions/latest"
     try:
-        return _parse(read_secret(name.strip()), SECRET_TEXT) if name else []
-    except SecretUnavailable as error:
-        raise SettingsError(f"SETTINGS_SECRET: {error}") from None
+        from google.api_core.exceptions import GoogleAPIError
+        from google.auth.exceptions import GoogleAuthError
+        from google.cloud.secretmanager import SecretManagerServiceClient
+    except ImportError:
+        raise SettingsError(
+            "SETTINGS_SECRET: Secret Manager needs the gcp extra: pip install 'ci-triage[gcp]'"
+        ) from None
+    try:
+        # REST, since gRPC would keep threads running for the sake of one call.
+        with SecretManagerServiceClient(transport="rest") as client:
+            return bytes(client.access_secret_version(name=name, timeout=SECRET_TIMEOUT_SECONDS).payload.data)
+    except (GoogleAPIError, GoogleAuthError, OSError, ValueError) as error:
+        raise SettingsError(
+            f"SETTINGS_SECRET: {name} can't be read: {error}\n"
+            "It must exist, and the service account needs roles/secretmanager.secretAccessor on it."
+        ) from None
+
+
+def _secret_entries(name: str | None) -> list[Binding]:
+    return _parse(read_secret(name.strip()), SECRET_TEXT) if name else []
 
 
 def _parse(data: bytes, source: str) -> list[Binding]:

@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from bot.settings.environment import SettingsError
 from bot.store.tables import checkpoints, metadata
 
 POOL_SIZE = 6  # hosted plans allow 20 connections in all, so three replicas fit
@@ -24,10 +25,6 @@ POSTGRES_CLOCK = sa.text("SELECT extract(epoch FROM clock_timestamp())")
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-
-class DatabaseUrlError(ValueError):
-    pass
 
 
 class Database:
@@ -146,7 +143,7 @@ def _create_engine(text: str) -> sa.Engine:
         # Behind a pooler, the next transaction may get a connection that lacks a prepared statement.
         return sa.create_engine(url, connect_args={**arguments, "prepare_threshold": None}, **options)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise DatabaseUrlError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
+        raise SettingsError("DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME")
     options["pool_size"] = 1  # threads then queue for their turn, where SQLite's own lock would make them sleep
     engine = sa.create_engine(url, connect_args={"isolation_level": "IMMEDIATE", "timeout": 5}, **options)
 

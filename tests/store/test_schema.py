@@ -2,7 +2,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from bot.store.database import Database, DatabaseUrlError
+from bot.settings.environment import SettingsError
+from bot.store.database import Database
 from bot.store.tables import metadata
 
 
@@ -20,6 +21,6 @@ def test_the_migrations_give_the_schema(database_url):
     "url", ["", "state.sqlite", "sqlite://", "mysql://host/name", "postgres://a:secret@host:port/x"]
 )
 def test_an_unusable_url_is_refused_without_being_quoted(url):
-    with pytest.raises(DatabaseUrlError, match="DATABASE_URL must be") as raised:
+    with pytest.raises(SettingsError, match="DATABASE_URL must be") as raised:
         Database(url)
     assert "secret" not in str(raised.value)
