@@ -15,24 +15,23 @@ def command() -> None:
     import asyncio
     import logging
 
+    from bot.install.doctor import examine
+    from bot.install.findings import CheckResult, Level, inert
     from bot.logs import configure_logs
 
+    levels: list[Level] = []
+
+    def tell(subject: str, findings: list[CheckResult]) -> None:
+        for finding in findings:
+            levels.append(finding.level)
+            level = click.style(finding.level.ljust(LEVEL_WIDTH), fg=COLOURS[finding.level])
+            click.echo(f"{level} {subject:{SUBJECT_WIDTH}} {inert(finding.text)}")
+            if finding.remedy:
+                click.echo(f"{'':{LEVEL_WIDTH}} {'':{SUBJECT_WIDTH}} -> {inert(finding.remedy)}")
+
     configure_logs(logging.ERROR)
-    problems = asyncio.run(_print_findings())
+    asyncio.run(examine(tell))
+    problems = levels.count(Level.PROBLEM)
     click.echo(f"\n{problems or 'No'} problem{'' if problems == 1 else 's'} found.")
     if problems:
         raise SystemExit(1)
-
-
-async def _print_findings() -> int:
-    from bot.install.doctor import examine
-    from bot.install.findings import Level, inert
-
-    problems = 0
-    async for subject, finding in examine():
-        problems += finding.level is Level.PROBLEM
-        level = click.style(finding.level.ljust(LEVEL_WIDTH), fg=COLOURS[finding.level])
-        click.echo(f"{level} {inert(subject):{SUBJECT_WIDTH}} {inert(finding.text)}")
-        if finding.remedy:
-            click.echo(f"{'':{LEVEL_WIDTH}} {'':{SUBJECT_WIDTH}} -> {inert(finding.remedy)}")
-    return problems

@@ -7,6 +7,7 @@ from typing import Self
 from yarl import URL
 
 from bot.github.client import Client
+from bot.github.errors import unless_missing
 from bot.github.events import SUBSCRIPTIONS
 from bot.github.payloads import Json
 
@@ -32,14 +33,9 @@ class Site:
             return cls(URL(f"https://{host}"), URL(f"https://api.{host}"))
         return cls(url.origin(), url.origin().with_path(SERVER_API_PATH))
 
-    def new_app_page(self, organisation: str | None) -> URL:
-        return self._settings(organisation) / "apps" / "new"
-
-    def app_page(self, organisation: str | None, slug: str) -> URL:
-        return self._settings(organisation) / "apps" / slug
-
-    def _settings(self, organisation: str | None) -> URL:
-        return (self.web / "organizations" / organisation if organisation else self.web) / "settings"
+    def apps_page(self, organisation: str | None) -> URL:
+        """Return the page that lists an organisation's Apps, or else the user's own."""
+        return (self.web / "organizations" / organisation if organisation else self.web) / "settings" / "apps"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,14 +74,8 @@ class Grants:
         needed = {name: need.level for name, need in MERGE_CHECK_PERMISSIONS.items()}
         return {name: level for name, level in self.permissions.items() if _rank(level) > _rank(needed.get(name))}
 
-    @property
-    def may_write_checks(self) -> bool:
-        return _rank(self.permissions.get("checks")) >= _rank("write")
-
-    @property
-    def may_be_check_source(self) -> bool:
-        """A ruleset offers only the Apps that may write statuses, although the bot never writes one."""
-        return _rank(self.permissions.get("statuses")) >= _rank("write")
+    def may_write(self, permission: str) -> bool:
+        return _rank(self.permissions.get(permission)) >= _rank("write")
 
     def missing_events(self) -> set[str]:
         return SUBSCRIPTIONS.keys() - self.events
@@ -148,7 +138,7 @@ async def convert_manifest(anonymous: Client, code: str) -> NewApp:
 
 def registration(app: Json, site: Site) -> Registration:
     owner, slug = app.get("owner") or {}, app["slug"]
-    page = site.app_page(_account(owner) if owner.get("type") == "Organization" else None, slug)
+    page = site.apps_page(_account(owner) if owner.get("type") == "Organization" else None) / slug
     return Registration(
         app["id"],
         slug,
@@ -169,7 +159,9 @@ async def installations(app: Client) -> list[Installation]:
 
 
 async def hook(app: Client) -> Hook:
-    config = await app.getitem("/app/hook/config")
+    config = {}
+    with unless_missing():
+        config = await app.getitem("/app/hook/config")
     return Hook(config.get("url"), bool(config.get("secret")), str(config.get("insecure_ssl")) != "1")
 
 

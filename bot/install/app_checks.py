@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from bot.github.app import App
 from bot.github.events import OPTIONAL_SUBSCRIPTIONS
-from bot.github.registration import Grants, Installation, Registration
+from bot.github.registration import Installation, Registration, installations
 from bot.install.findings import CheckResult, note, ok, problem
 from bot.settings.app import Settings
+from bot.text.words import joined
 
+MOST_ACCOUNTS = 10  # that one line names
+# A ruleset offers only the Apps that may write statuses, although the bot never writes one.
 FOR_RULESETS = "Commit statuses: write, so a ruleset can't name the App as the merge check's source"
 # What is lost without each optional event.
 LOSSES = {
@@ -23,12 +27,12 @@ def check_permissions(app: Registration) -> Iterator[CheckResult]:
     if not missing:
         yield ok("It has all that it needs.")
     grant = f"at {app.permissions_page} and accept the change on each installation."
-    if not app.grants.may_write_checks:
+    if not app.grants.may_write("checks"):
         yield note(
             "It can't keep a merge check, which is optional and needs Checks: write.",
             f"To use `merge_check`, grant that, and Commit statuses: write for rulesets, {grant}",
         )
-    elif not app.grants.may_be_check_source:
+    elif not app.grants.may_write("statuses"):
         yield note(f"It lacks {FOR_RULESETS}.", f"To require the check in a ruleset, grant that {grant}")
     if spare := app.grants.spare_permissions():
         listed = ", ".join(f"{name}: {level}" for name, level in spare.items())
@@ -45,51 +49,35 @@ def check_events(app: Registration) -> Iterator[CheckResult]:
         yield note(f"It does not hear {event}, which is optional. Without it, {LOSSES[event]}.", remedy)
 
 
-def check_installations(
-    app: Registration, installations: list[Installation], settings: Settings
-) -> Iterator[CheckResult]:
-    served = [each for each in installations if settings.allows(each.account)]
+async def check_installations(github: App, app: Registration, settings: Settings) -> list[CheckResult]:
+    found = await installations(github.client)
+    served = [installation for installation in found if settings.allows(installation.account)]
+    findings = [finding for installation in served for finding in _check_installation(app, installation)]
     if not served:
         where = " that ALLOWED_ACCOUNTS names" if settings.allowed_accounts else ""
-        yield problem(f"It is installed on no account{where}.", f"Install it at {app.install_page}")
-    sound = []
-    for installation in served:
-        if fault := _fault(app, installation):
-            yield fault
-        else:
-            sound.append(installation)
-        if lack := _lack_for_merge_check(app.grants, installation.grants):
-            remedy = f"An owner of {installation.account} accepts the request at {installation.page}"
-            yield note(f"{installation.account} has not accepted {lack}.", remedy)
-    if sound:
-        yield ok(f"Installed on {_accounts(sound)}.")
-    if ignored := [each for each in installations if not settings.allows(each.account)]:
-        yield note(f"Ignored, since ALLOWED_ACCOUNTS leaves them out: {_accounts(ignored)}.")
+        findings.append(problem(f"It is installed on no account{where}.", f"Install it at {app.install_page}"))
+    if sound := [one.account for one in served if not (one.is_suspended or _unaccepted(app, one))]:
+        findings.append(ok(f"Installed on {joined(sound, MOST_ACCOUNTS)}."))
+    if ignored := [installation.account for installation in found if installation not in served]:
+        findings.append(note(f"Ignored, since ALLOWED_ACCOUNTS leaves them out: {joined(ignored, MOST_ACCOUNTS)}."))
+    return findings
 
 
-def _fault(app: Registration, installation: Installation) -> CheckResult | None:
-    account, grants = installation.account, installation.grants
+def _check_installation(app: Registration, installation: Installation) -> Iterator[CheckResult]:
+    account, asked, accepted = installation.account, app.grants, installation.grants
+    remedy = f"An owner of {account} accepts the request at {installation.page}"
     if installation.is_suspended:
-        return problem(f"It is suspended on {account}.", f"Unsuspend it at {installation.page}")
-    # What the App itself lacks has been reported, and can't be accepted yet.
-    asked = [need for need in grants.missing_permissions() if need not in app.grants.missing_permissions()]
-    events = grants.missing_events() - app.grants.missing_events() - OPTIONAL_SUBSCRIPTIONS
-    if pending := [*(f"{need.title}: {need.level}" for need in asked), *sorted(events)]:
-        remedy = f"An owner of {account} accepts the request at {installation.page}"
-        return problem(f"{account} has not accepted {', '.join(pending)}.", remedy)
-    return None
+        yield problem(f"It is suspended on {account}.", f"Unsuspend it at {installation.page}")
+    elif pending := _unaccepted(app, installation):
+        yield problem(f"{account} has not accepted {', '.join(pending)}.", remedy)
+    if asked.may_write("checks") and not accepted.may_write("checks"):
+        yield note(f"{account} has not accepted Checks: write, so it gets no merge check.", remedy)
+    elif asked.may_write("checks") and asked.may_write("statuses") and not accepted.may_write("statuses"):
+        yield note(f"{account} has not accepted {FOR_RULESETS}.", remedy)
 
 
-def _lack_for_merge_check(asked: Grants, accepted: Grants) -> str | None:
-    if not asked.may_write_checks:
-        return None
-    if not accepted.may_write_checks:
-        return "Checks: write, so it gets no merge check"
-    if asked.may_be_check_source and not accepted.may_be_check_source:
-        return FOR_RULESETS
-    return None
-
-
-def _accounts(installations: list[Installation], most: int = 10) -> str:
-    names = ", ".join(each.account for each in installations[:most])
-    return f"{names} and {len(installations) - most} more" if len(installations) > most else names
+def _unaccepted(app: Registration, installation: Installation) -> list[str]:
+    """What the App itself lacks has been reported, and can't be accepted yet."""
+    needs = [need for need in installation.grants.missing_permissions() if need not in app.grants.missing_permissions()]
+    events = installation.grants.missing_events() - app.grants.missing_events() - OPTIONAL_SUBSCRIPTIONS
+    return [*(f"{need.title}: {need.level}" for need in needs), *sorted(events)]

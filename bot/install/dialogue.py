@@ -51,7 +51,7 @@ async def register(request: AppRequest, port: int, *, open_browser: bool) -> Ado
             click.echo("\nWaiting for GitHub. Ctrl-C gives up.")
             with suppress(OSError):  # input from a file can't be waited for
                 asyncio.get_running_loop().add_reader(STDIN, _take_pasted_address, flow)
-            return await flow.outcome()
+            return await asyncio.shield(flow.adopted)  # which a key that comes after Ctrl-C still sets
 
 
 def conclude(request: AppRequest, adopted: Adopted) -> None:

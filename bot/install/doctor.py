@@ -2,15 +2,14 @@
 
 import asyncio
 import stat
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 import aiohttp
 
-from bot.github import registration
 from bot.github.app import App
 from bot.github.client import new_session
 from bot.github.errors import GitHubError, Rejected
-from bot.github.registration import Hook, Registration, Site
+from bot.github.registration import Site, registration
 from bot.install import app_checks, webhook_checks
 from bot.install.ci_checks import check_servers
 from bot.install.database_checks import check_database
@@ -21,7 +20,7 @@ from bot.settings.ci import CiSettings
 from bot.settings.environment import ENV_FILE, SettingsError
 from bot.settings.llm import LlmSettings
 
-LabelledResult = tuple[str, CheckResult]  # with its subject
+Tell = Callable[[str, list[CheckResult]], None]  # is given a subject, and what was found
 
 # The settings of each group depend on each other.
 CI_FIELDS, LLM_FIELDS = frozenset(CiSettings.model_fields), frozenset(LlmSettings.model_fields)
@@ -30,47 +29,40 @@ CORRECT = f"Correct it in the environment or in {ENV_FILE}."
 SET_UP = "Take it from the App's settings page on GitHub, or register an App with `ci-triage setup`."
 
 
-async def examine() -> AsyncIterator[LabelledResult]:
-    settings, invalid, findings = _load()
-    for finding in findings:
-        yield "Settings", finding
-    if settings is None:
-        yield "The rest", skipped("readable settings")
+async def examine(tell: Tell) -> None:
+    try:
+        settings, invalid = _load(tell)
+    except SettingsError as error:
+        tell("Settings", [problem(str(error), CORRECT)])
+        tell("The rest", [skipped("readable settings")])
         return
     # A default must not stand in for a bad value: credentials would go to a host that they are not meant for.
     async with new_session() as session:
-        async for result in _github(session, settings, "github_api_url" not in invalid):
-            yield result
-        yield "Database", skipped("a valid DATABASE_URL") if "database_url" in invalid else await _database(settings)
+        await _github(tell, session, settings, "github_api_url" not in invalid)
+        tell("Database", [skipped("a valid DATABASE_URL") if "database_url" in invalid else await _database(settings)])
         if invalid & CI_FIELDS:
-            yield "CI servers", skipped("valid settings")
+            tell("CI servers", [skipped("valid settings")])
         else:
-            for finding in await _attempt(lambda: check_servers(session, settings)):
-                yield "CI servers", finding
-        yield "Second opinion", skipped("valid settings") if invalid & LLM_FIELDS else await _model(session, settings)
+            tell("CI servers", await _attempt(check_servers(session, settings)))
+        tell("Second opinion", [skipped("valid settings") if invalid & LLM_FIELDS else await _model(session, settings)])
 
 
-def _load() -> tuple[Settings | None, frozenset[str], list[CheckResult]]:
-    """The settings without those that are invalid, the latter's names, and what there is to say."""
-    findings: list[CheckResult] = []
+def _load(tell: Tell) -> tuple[Settings, frozenset[str]]:
+    """Return the settings without those that are invalid, and the latter's names."""
+    given, misspellings = Settings.given()
+    findings = [
+        problem(line, "Rename it or remove it. Until then, the server does not start.") for line in misspellings
+    ]
     invalid: frozenset[str] = frozenset()
     try:
-        given, misspellings = Settings.given()
-        findings = [
-            problem(line, "Rename it or remove it. Until then, the server does not start.") for line in misspellings
-        ]
-        try:
-            settings = Settings.only(**given)
-        except SettingsError as error:
-            findings += [problem(line, CORRECT) for line in str(error).splitlines()]
-            invalid = error.fields.union(*(group for group in (CI_FIELDS, LLM_FIELDS) if group & error.fields))
-            settings = Settings.only(**{name: value for name, value in given.items() if name not in invalid})
+        settings = Settings.only(**given)
     except SettingsError as error:
-        return None, invalid, [*findings, problem(str(error), CORRECT)]
-    for name in ("github_app_id", "github_webhook_secret"):
-        if not getattr(settings, name) and name not in invalid:
-            findings.append(problem(f"{name.upper()} is not set.", SET_UP))
-    return settings, invalid, [*(findings or [ok("They are valid.")]), *_remarks(settings)]
+        findings += [problem(line, CORRECT) for line in str(error).splitlines()]
+        invalid = error.fields.union(*(group for group in (CI_FIELDS, LLM_FIELDS) if group & error.fields))
+        settings = Settings.only(**{name: value for name, value in given.items() if name not in invalid})
+    findings += [problem(f"{name.upper()} is not set.", SET_UP) for name in settings.unset() if name not in invalid]
+    tell("Settings", [*(findings or [ok("They are valid.")]), *_remarks(settings)])
+    return settings, invalid
 
 
 def _remarks(settings: Settings) -> Iterator[CheckResult]:
@@ -82,51 +74,29 @@ def _remarks(settings: Settings) -> Iterator[CheckResult]:
         yield note("REPORT_PASSWORD is short enough to guess.", f"Use {SOUND_PASSWORD_LENGTH} characters or more.")
 
 
-async def _github(session: aiohttp.ClientSession, settings: Settings, has_url: bool) -> AsyncIterator[LabelledResult]:
+async def _github(tell: Tell, session: aiohttp.ClientSession, settings: Settings, has_url: bool) -> None:
     try:
         key = settings.private_key()
-        yield "Key", ok("A usable RSA key.")
+        tell("Key", [ok("A usable RSA key.")])
     except SettingsError as error:
         key = None
-        yield "Key", problem(str(error), "Generate one on the App's settings page, or run `ci-triage setup`.")
+        tell("Key", [problem(str(error), "Generate one on the App's settings page, or run `ci-triage setup`.")])
     if not (key and settings.github_app_id and has_url):
-        yield "App", skipped("the App's ID, its key and GitHub's address")
+        tell("App", [skipped("the App's ID, its key and GitHub's address")])
         return
-    client = App(session, settings.github_api_url, settings.github_app_id, key)
+    github = App(session, settings.github_api_url, settings.github_app_id, key)
     try:
-        app = registration.registration(await client.describe(), Site.at(settings.github_api_url))
+        app = registration(await github.describe(), Site.at(settings.github_api_url))
     except Exception as error:
-        yield "App", problem(f"{settings.github_api_url}: {_reason(error)}", _app_remedy(error, settings))
-        yield "Its set-up", skipped("GitHub to accept the App")
+        tell("App", [problem(f"{settings.github_api_url}: {_reason(error)}", _app_remedy(error, settings))])
+        tell("Its set-up", [skipped("GitHub to accept the App")])
         return
-    yield "App", ok(f"{app.slug}, owned by {app.owner}.")
-    async for result in _set_up(client, app, settings):
-        yield result
-
-
-async def _set_up(client: App, app: Registration, settings: Settings) -> AsyncIterator[LabelledResult]:
-    async def installations() -> Iterable[CheckResult]:
-        return app_checks.check_installations(app, await registration.installations(client.client), settings)
-
-    async def webhook() -> Iterable[CheckResult]:
-        try:
-            hook = await registration.hook(client.client)
-        except Rejected as error:
-            if not error.is_missing:
-                raise
-            hook = Hook(None, has_secret=False, verifies_tls=True)
-        return webhook_checks.check_hook(app, hook)
-
-    async def deliveries() -> Iterable[CheckResult]:
-        return [await webhook_checks.check_deliveries(app, client.deliveries())]
-
-    asked = await asyncio.gather(*map(_attempt, (installations, webhook, deliveries)))
-    findings = [app_checks.check_permissions(app), app_checks.check_events(app), *asked]
-    for subject, found in zip(
-        ("Permissions", "Events", "Installations", "Webhook", "Deliveries"), findings, strict=True
-    ):
-        for finding in found:
-            yield subject, finding
+    tell("App", [ok(f"{app.slug}, owned by {app.owner}.")])
+    tell("Permissions", list(app_checks.check_permissions(app)))
+    tell("Events", list(app_checks.check_events(app)))
+    tell("Installations", await _attempt(app_checks.check_installations(github, app, settings)))
+    tell("Webhook", await _attempt(webhook_checks.check_hook(github, app)))
+    tell("Deliveries", await _attempt(webhook_checks.check_deliveries(github, app)))
 
 
 async def _database(settings: Settings) -> CheckResult:
@@ -152,9 +122,9 @@ async def _model(session: aiohttp.ClientSession, settings: Settings) -> CheckRes
     return note(f"{settings.llm_model} answers, but misjudged a plain sample failure.", "Use a larger model.")
 
 
-async def _attempt(check: Callable[[], Awaitable[Iterable[CheckResult]]]) -> list[CheckResult]:
+async def _attempt(check: Awaitable[list[CheckResult]]) -> list[CheckResult]:
     try:
-        return list(await check())
+        return await check
     except Exception as error:
         return [problem(f"The check failed: {_reason(error)}", "Run this again in a minute.")]
 

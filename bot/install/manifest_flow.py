@@ -42,12 +42,11 @@ class AppRequest:
 class Flow:
     def __init__(self, session: aiohttp.ClientSession, request: AppRequest, warn: Callable[[str], None]) -> None:
         self.origin = URL()
+        self.adopted: asyncio.Future[Adopted] = asyncio.Future()
         self._session = session
         self._request = request
         self._warn = warn
         self._state = secrets.token_urlsafe(16)
-        self._adopted: Adopted | None = None
-        self._finished = asyncio.Event()
         self._turn = asyncio.Lock()
         self._returns: set[asyncio.Task[web.Response]] = set()
 
@@ -75,11 +74,6 @@ class Flow:
             await asyncio.gather(*self._returns)  # even after Ctrl-C, a key that is on its way gets saved
             await runner.cleanup()
 
-    async def outcome(self) -> Adopted:
-        await self._finished.wait()
-        assert self._adopted
-        return self._adopted
-
     def come_back(self, query: Mapping[str, str]) -> asyncio.Task[web.Response]:
         """Takes the query of the address that GitHub sent the browser to."""
         task = asyncio.create_task(self._finish(query.get("state", ""), query.get("code", "")))
@@ -98,13 +92,13 @@ class Flow:
             return self._refuse(400, "That address does not belong to this run of `ci-triage setup`.")
         try:
             async with self._turn:  # a code works once, and a browser may ask twice
-                self._adopted = self._adopted or await adopt(
-                    self._session, self._request.site, code, public=self._request.public
-                )
+                if not self.adopted.done():
+                    self.adopted.set_result(
+                        await adopt(self._session, self._request.site, code, public=self._request.public)
+                    )
         except (GitHubError, GitHubException, KeyError, TypeError, ValueError) as error:
             return self._refuse(502, self._no_key(error))
-        self._finished.set()
-        app = self._adopted.registration
+        app = self.adopted.result().registration
         return _html(
             pages.message_page(f"{app.slug} is registered", "The terminal says what is next.", app.install_page)
         )
@@ -124,7 +118,7 @@ class Flow:
 
     def _form(self) -> tuple[URL, Json]:
         request = self._request
-        target = request.site.new_app_page(request.organisation).with_query(state=self._state)
+        target = (request.site.apps_page(request.organisation) / "new").with_query(state=self._state)
         return target, manifest(
             request.name,
             request.webhook_url,

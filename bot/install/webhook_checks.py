@@ -1,57 +1,56 @@
 """Whether GitHub's events reach the server, by GitHub's own account."""
 
-from collections.abc import AsyncIterator, Iterator
-
 from yarl import URL
 
-from bot.github.app import Delivery
+from bot.github.app import App, Delivery
 from bot.github.events import is_read
-from bot.github.registration import Hook, Registration
+from bot.github.registration import Registration, hook
 from bot.install.findings import CheckResult, note, ok, problem
 
 RECENT = 100  # one page
 
 
-def check_hook(app: Registration, hook: Hook) -> Iterator[CheckResult]:
-    if not hook.url:
-        yield problem("The App has no webhook.", f"Make it active, with https://SERVER/webhook, at {app.settings_page}")
-        return
-    url = URL(hook.url).with_user(None).with_query(None)
+async def check_hook(github: App, app: Registration) -> list[CheckResult]:
+    webhook, page = await hook(github.client), app.settings_page
+    if not webhook.url:
+        return [problem("The App has no webhook.", f"Make it active, with https://SERVER/webhook, at {page}")]
+    url = URL(webhook.url).with_user(None).with_query(None)
     if url.path.endswith("/webhook"):
-        yield ok(str(url))
+        findings = [ok(str(url))]
     elif url.path == "/":
-        yield problem(f"{url} lacks the path /webhook.", f"Add it at {app.settings_page}")
+        findings = [problem(f"{url} lacks the path /webhook.", f"Add it at {page}")]
     else:
-        yield note(f"{url} works only if a proxy forwards it to /webhook.", f"Else change it at {app.settings_page}")
-    if not hook.has_secret:
-        remedy = f"Enter GITHUB_WEBHOOK_SECRET's value at {app.settings_page}"
-        yield problem("It has no secret, so the server refuses every delivery.", remedy)
-    if url.scheme != "https" or not hook.verifies_tls:
-        yield note("Events can be read on their way.", f"Use https, with SSL verification, at {app.settings_page}")
+        findings = [note(f"{url} works only if a proxy forwards it to /webhook.", f"Else change it at {page}")]
+    if not webhook.has_secret:
+        remedy = f"Enter GITHUB_WEBHOOK_SECRET's value at {page}"
+        findings.append(problem("It has no secret, so the server refuses every delivery.", remedy))
+    if url.scheme != "https" or not webhook.verifies_tls:
+        findings.append(note("Events can be read on their way.", f"Use https, with SSL verification, at {page}"))
+    return findings
 
 
-async def check_deliveries(app: Registration, deliveries: AsyncIterator[Delivery]) -> CheckResult:
+async def check_deliveries(github: App, app: Registration) -> list[CheckResult]:
     recent = []
-    async for delivery in deliveries:
+    async for delivery in github.deliveries():
         recent.append(delivery)
         if len(recent) == RECENT:
             break
     if not recent:
-        return note("GitHub has sent nothing in three days.", "Push to a pull request, and run this again.")
+        return [note("GitHub has sent nothing in three days.", "Push to a pull request, and run this again.")]
     latest = recent[0]
     named = f"The latest ({latest.event}, {latest.time:%Y-%m-%d %H:%M %Z})"
     if _arrived(latest):
-        lost = {each.guid for each in recent} - {each.guid for each in recent if _arrived(each)}
+        lost = {delivery.guid for delivery in recent} - {delivery.guid for delivery in recent if _arrived(delivery)}
         if not lost:
-            return ok(f"{named} arrived, and no recent one was lost.")
-        return note(f"{named} arrived; {len(lost)} before it did not.", f"See why at {app.deliveries_page}")
+            return [ok(f"{named} arrived, and no recent one was lost.")]
+        return [note(f"{named} arrived; {len(lost)} before it did not.", f"See why at {app.deliveries_page}")]
     text = f"{named} got {f'HTTP {latest.status}' if latest.status else 'no answer'}."
     remedy = f"{_remedy(latest.status)} Then redeliver it at {app.deliveries_page}"
     # A new App is greeted before its server can have the credentials to start.
     is_greeting = latest.status != 401 and not any(
-        _arrived(each) or is_read(each.event, each.action) for each in recent
+        _arrived(delivery) or is_read(delivery.event, delivery.action) for delivery in recent
     )
-    return note(f"{text} That is usual before the first start.", remedy) if is_greeting else problem(text, remedy)
+    return [note(f"{text} That is usual before the first start.", remedy) if is_greeting else problem(text, remedy)]
 
 
 def _arrived(delivery: Delivery) -> bool:

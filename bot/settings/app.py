@@ -109,10 +109,13 @@ class Settings(CiSettings, LlmSettings):
             raise SettingsError(f"{source} {fault}. It must hold the whole .pem file that GitHub generated.")
         return pem
 
+    def unset(self) -> list[str]:
+        """Name the settings that the App needs besides its key, and that have no value."""
+        return [name for name in ("github_app_id", "github_webhook_secret") if not getattr(self, name)]
+
     def app_problems(self) -> list[str]:
         """What keeps these settings from running the App."""
-        required = {"GITHUB_APP_ID": self.github_app_id, "GITHUB_WEBHOOK_SECRET": self.github_webhook_secret}
-        problems = [f"{name} is not set" for name, value in required.items() if not value]
+        problems = [f"{name.upper()} is not set" for name in self.unset()]
         try:
             self.private_key()
         except SettingsError as error:
