@@ -2,9 +2,11 @@ import asyncio
 import json
 import os
 from dataclasses import replace
+from datetime import timedelta
 
 import aiohttp
 import pytest
+import time_machine
 from aiohttp import web
 
 from bot.judge.table import as_judged, judge
@@ -189,12 +191,14 @@ async def test_one_call_serves_a_cause_within_its_repository(model, adviser):
     assert len(model.requests) == 2
 
 
-async def test_the_hourly_cap(model, adviser, monkeypatch):
+async def test_the_hourly_cap(model, adviser):
     second = adviser(llm_calls_per_hour=2)
     causes = [replace(EXCUSED, signature=name) for name in "abc"]
     assert [bool(each.opinion) for each in await asyncio.gather(*map(second.consider, causes))] == [True, True, False]
-    monkeypatch.setattr("bot.llm.opinion.HOUR", 0)
-    assert (await second.consider(causes[2])).opinion
+    with time_machine.travel(timedelta(minutes=59)):
+        assert not (await second.consider(causes[2])).opinion
+    with time_machine.travel(timedelta(minutes=61)):
+        assert (await second.consider(causes[2])).opinion
 
 
 async def test_it_sees_the_excerpt_and_a_redacted_part_of_the_context(model, adviser):

@@ -10,7 +10,6 @@ import json
 import logging
 import re
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -91,13 +90,14 @@ class Answer(BaseModel):
 
 
 class SecondOpinion:
-    """Keep one for the life of the process: it holds the answers, and the count of this hour's calls."""
+    """Keep one for the life of the process: it holds the answer to each call for an hour, and so counts the calls."""
 
     def __init__(self, session: aiohttp.ClientSession, settings: LlmSettings) -> None:
         self._model = ChatModel(session, settings, RESPONSE_FORMAT)
         self._settings = settings
-        self._calls: deque[float] = deque()
-        self._answers: TTLCache[bytes, asyncio.Future[tuple[Answer, str | None] | None]] = TTLCache(10_000, HOUR)
+        self._answers: TTLCache[bytes, asyncio.Future[tuple[Answer, str | None] | None]] = TTLCache(
+            settings.llm_calls_per_hour, HOUR, time.time
+        )
 
     def would_consider(self, diagnosis: Diagnosis) -> bool:
         """Whether an answer could change this diagnosis."""
@@ -116,7 +116,7 @@ class SecondOpinion:
             return diagnosis
         cause = diagnosis.signature or [line.text for line in diagnosis.excerpt]
         key = hashlib.sha256(json.dumps([repository, cause, context.diff]).encode()).digest()
-        if key not in self._answers and not self._count_call():
+        if key not in self._answers and len(self._answers) >= self._settings.llm_calls_per_hour:
             log.warning("no second opinion: LLM_CALLS_PER_HOUR is used up")
             return diagnosis
         answer = await once(self._answers, key, lambda: self._answer(diagnosis.excerpt, context))
@@ -125,14 +125,6 @@ class SecondOpinion:
     async def passes_trial(self) -> bool:
         """Whether the model tells a plain code failure from a plain fault. Raises NoAnswer."""
         return all([(await self._ask((Line(1, text),), NO_CONTEXT)).verdict == TRIALS[text] for text in TRIALS])
-
-    def _count_call(self) -> bool:
-        now = time.monotonic()
-        while self._calls and self._calls[0] <= now - HOUR:
-            self._calls.popleft()
-        if has_room := len(self._calls) < self._settings.llm_calls_per_hour:
-            self._calls.append(now)
-        return has_room
 
     async def _answer(self, excerpt: tuple[Line, ...], context: Context) -> tuple[Answer, str | None] | None:
         """With the chosen line's text, as its number differs between the logs that share the cause."""
