@@ -6,10 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from bot.features.incidents.policy import Incident
 from bot.history.records import Sighting
-from bot.model import Repository
-from bot.text.words import written
 
 KINDS = ("code", "flaky", "base", "infrastructure", "unknown")  # verdicts, after history has had its say
 TOP = 10
@@ -136,12 +133,6 @@ def kind_of_cause(jobs: Counter[str], failed_again: int, signature: str | None) 
     if jobs["base"]:
         return "base"
     return "flaky" if signature and jobs["flaky"] > failed_again else jobs.most_common(1)[0][0]
-
-
-def reported(incident: Incident, repository: Repository) -> ReportedIncident:
-    title = written(incident.description.title, lambda name: name.text)
-    url = f"{repository.url}/issues/{incident.issue}" if incident.issue else None
-    return ReportedIncident(incident.kind, title, incident.began, incident.ended, url)
 
 
 def flakiest(cured: Iterable[Sighting]) -> list[FlakyTest]:

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from bot.features.incidents import queries as incidents
 from bot.features.incidents.review import find_suspects
 from bot.features.report import health
-from bot.features.report.health import KINDS, TOP, Health
 from bot.features.retest.reruns import AUTOMATIC
 from bot.history.lookup import History
 from bot.history.questions import machines
@@ -20,6 +19,7 @@ from bot.hosts import named_machine
 from bot.judge.table import Ground
 from bot.model import Repository, Verdict
 from bot.store import repositories, tables
+from bot.text.words import written
 
 DEFAULT_DAYS, MOST_DAYS = 30, 3660
 MOST_BROKEN = 50
@@ -53,13 +53,13 @@ def repositories_named(connection: sa.Connection, names: Sequence[str]) -> list[
     return [each for name, each in known.items() if not names or name in map(str.lower, names)]
 
 
-def read_health(connection: sa.Connection, chosen: Sequence[Repository], days: int, now: datetime) -> Health:
+def read_health(connection: sa.Connection, chosen: Sequence[Repository], days: int, now: datetime) -> health.Health:
     """Covers whole days in UTC, today included, and leaves out repositories that ran no job."""
     if connection.dialect.name == "sqlite":  # the same rows are read several times, and its own cache is 2 MB
         connection.exec_driver_sql(f"PRAGMA mmap_size={1 << 30}")
     since = datetime.combine(now.astimezone(UTC).date() - timedelta(days - 1), time(), UTC)
     found = [_HealthReader(connection, repository, since, now).read() for repository in chosen]
-    return Health(since, now, [each for each in found if each.passed or each.failed or each.broken])
+    return health.Health(since, now, [each for each in found if each.passed or each.failed or each.broken])
 
 
 class _HealthReader:
@@ -81,12 +81,12 @@ class _HealthReader:
             days=self._days(),
             causes=list(self._causes()),
             flaky_tests=health.flakiest(sightings.cured(*self._scope, self._since)),
-            machines=sorted(suspects, key=lambda each: (not each.sick, -each.faults / each.jobs))[:TOP],
+            machines=sorted(suspects, key=lambda each: (not each.sick, -each.faults / each.jobs))[: health.TOP],
             broken=list(self._broken()),
             retests=self._retests(),
             rules=self._rules(),
             unknown=self._unknown(),
-            incidents=self._incidents(),
+            incidents=list(self._incidents()),
         )
 
     def _rows(self, *columns: Any, by: int = 0, where: sa.ColumnElement[bool] = ANY) -> Sequence[Any]:
@@ -108,16 +108,16 @@ class _HealthReader:
             (date(1970, 1, 1) + timedelta(day), kind): jobs for day, kind, jobs in self._rows(number, KIND, JOBS, by=2)
         }
         dates = [self._since.date() + timedelta(offset) for offset in range((self._now - self._since).days + 1)]
-        return [health.Day(day, {kind: found.get((day, kind), 0) for kind in KINDS}) for day in dates]
+        return [health.Day(day, {kind: found.get((day, kind), 0) for kind in health.KINDS}) for day in dates]
 
     def _causes(self) -> Iterator[health.Cost]:
-        kinds = [JOBS.filter(KIND.in_([kind])) for kind in KINDS]
+        kinds = [JOBS.filter(KIND.in_([kind])) for kind in health.KINDS]
         rows = self._rows(F.signature, F.summary, HOURS, JOBS, sa.func.count(F.pull.distinct()), FAILED, *kinds, by=2)
-        costliest = sorted(rows, key=lambda row: (-row[2], -row[3]))[:TOP]
+        costliest = sorted(rows, key=lambda row: (-row[2], -row[3]))[: health.TOP]
         for signature, summary, hours, jobs, pulls, failed_again, *by_kind in costliest:
             latest = self._example((F.signature == signature) & (F.summary == summary))
             example = next((each.test for each in latest.findings if each.test), latest.quote)
-            kind = health.kind_of_cause(Counter(dict(zip(KINDS, by_kind, strict=True))), failed_again, signature)
+            kind = health.kind_of_cause(Counter(dict(zip(health.KINDS, by_kind, strict=True))), failed_again, signature)
             example = example if latest.quotable and signature else None
             yield health.Cost(kind, summary, example, jobs, pulls, round(hours, 2), latest.url)
 
@@ -159,9 +159,14 @@ class _HealthReader:
                 compare_url=f"{self._repository.url}/compare/{suspects.last_pass}...{first.sha}" if has_span else None,
             )
 
-    def _incidents(self) -> list[health.ReportedIncident]:
-        found = sorted(incidents.since(*self._scope, self._since), key=lambda each: (not each.ended, each.began))
-        return [health.reported(each, self._repository) for each in reversed(found[-MOST_INCIDENTS:])]
+    def _incidents(self) -> Iterator[health.ReportedIncident]:
+        found = sorted(
+            incidents.since(*self._scope, self._since), key=lambda incident: (not incident.ended, incident.began)
+        )
+        for incident in reversed(found[-MOST_INCIDENTS:]):
+            title = written(incident.description.title, lambda name: name.text)
+            url = f"{self._repository.url}/issues/{incident.issue}" if incident.issue else None
+            yield health.ReportedIncident(incident.kind, title, incident.began, incident.ended, url)
 
     def _retests(self) -> list[health.Retests]:
         rerun = tables.reruns.c

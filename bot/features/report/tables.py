@@ -34,15 +34,12 @@ class Cell:
     alert: bool = False
 
 
-Rows = list[list[Cell | str]]
-
-
 @dataclass(frozen=True, slots=True)
 class Table:
     title: str
     about: str
     headings: Sequence[str]  # of a column of figures if it starts with "#"
-    rows: Rows
+    rows: list[list[Cell | str]]
     if_empty: str
 
     @property
@@ -51,7 +48,7 @@ class Table:
 
     @property
     def cells(self) -> list[list[Cell]]:
-        return [[Cell(each) if isinstance(each, str) else each for each in row] for row in self.rows]
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
 
 
 def period(health: Health) -> str:
@@ -65,27 +62,32 @@ def figures(health: RepositoryHealth) -> list[tuple[str, str]]:
     if health.failed:
         found.append((f"{_hours(health.failed_hours)} h", f"of CI went into {count(health.failed, 'failed job')}"))
         found.append((_share(not_theirs, health.failed), "of failures were faults or a broken base"))
-    return found + [(_share(helped, tried), f"of {count(tried, 'retest')} passed")] * bool(tried)
+    if tried:
+        found.append((_share(helped, tried), f"of {count(tried, 'retest')} passed"))
+    return found
 
 
 def tables(health: RepositoryHealth) -> list[Table]:
-    return [each(health) for each in (_broken, _machines, _incidents, _causes, _flaky, _retests, _rules, _unknown)]
+    return [table(health) for table in (_broken, _machines, _incidents, _causes, _flaky, _retests, _rules, _unknown)]
 
 
 def _broken(health: RepositoryHealth) -> Table:
-    rows: Rows = [
-        [
-            Cell(each.job, each.url, each.summary),
-            Cell(each.branch, detail="scheduled" if each.is_scheduled else None, is_code=True),
-            _time(each.since),
-            f"{each.runs:,}",
-            _suspects(each),
-        ]
-        for each in health.broken
-    ]
-    headings = "Job", "Branch", "Failing since", "#Runs", "Between the last pass and the first failure"
-    about = "Jobs on base branches and in nightlies whose latest result is a failure."
-    return Table("Failing now", about, headings, rows, "Nothing is failing on a base branch.")
+    return Table(
+        title="Failing now",
+        about="Jobs on base branches and in nightlies whose latest result is a failure.",
+        headings=("Job", "Branch", "Failing since", "#Runs", "Between the last pass and the first failure"),
+        rows=[
+            [
+                Cell(breakage.job, breakage.url, breakage.summary),
+                Cell(breakage.branch, detail="scheduled" if breakage.is_scheduled else None, is_code=True),
+                _time(breakage.since),
+                f"{breakage.runs:,}",
+                _suspects(breakage),
+            ]
+            for breakage in health.broken
+        ],
+        if_empty="Nothing is failing on a base branch.",
+    )
 
 
 def _suspects(breakage: Breakage) -> Cell:
@@ -96,95 +98,132 @@ def _suspects(breakage: Breakage) -> Cell:
 
 
 def _machines(health: RepositoryHealth) -> Table:
-    rows: Rows = [
-        [
-            Cell(each.name, is_code=True),
-            Cell(f"Sick: {each.sick}", alert=True) if each.sick else MACHINE_STATES[each.state],
-            Cell(each.cause, each.url, f"last on {_time(each.last_fault)}"),
-            f"{each.faults:,} of {each.jobs:,}",
-            Cell(_share(each.faults, each.jobs), bar=each.faults / each.jobs, kind="infrastructure"),
-        ]
-        for each in health.machines
-    ]
-    headings = "Machine", "State", "Commonest fault", "#Faults in jobs", "#Rate"
-    about = "Named machines that are sick, or on which faults and time-outs are over twice as common as elsewhere."
-    return Table("Sick machines", about, headings, rows, "Faults do not concentrate on any named machine.")
+    return Table(
+        title="Sick machines",
+        about="Named machines that are sick, or on which faults and time-outs are over twice as common as elsewhere.",
+        headings=("Machine", "State", "Commonest fault", "#Faults in jobs", "#Rate"),
+        rows=[
+            [
+                Cell(machine.name, is_code=True),
+                Cell(f"Sick: {machine.sick}", alert=True) if machine.sick else MACHINE_STATES[machine.state],
+                Cell(machine.cause, machine.url, f"last on {_time(machine.last_fault)}"),
+                f"{machine.faults:,} of {machine.jobs:,}",
+                Cell(_share(machine.faults, machine.jobs), bar=machine.faults / machine.jobs, kind="infrastructure"),
+            ]
+            for machine in health.machines
+        ],
+        if_empty="Faults do not concentrate on any named machine.",
+    )
 
 
 def _incidents(health: RepositoryHealth) -> Table:
-    rows: Rows = [
-        [Cell(each.title, each.url), _time(each.began), _time(each.ended) if each.ended else Cell("Open", alert=True)]
-        for each in health.incidents
-    ]
-    about = "Sick machines, outages, broken base branches and failing nightlies: the open ones, then the latest."
-    return Table("Incidents", about, ("Incident", "Began", "Ended"), rows, "There was no incident.")
+    return Table(
+        title="Incidents",
+        about="Sick machines, outages, broken base branches and failing nightlies: the open ones, then the latest.",
+        headings=("Incident", "Began", "Ended"),
+        rows=[
+            [
+                Cell(incident.title, incident.url),
+                _time(incident.began),
+                _time(incident.ended) if incident.ended else Cell("Open", alert=True),
+            ]
+            for incident in health.incidents
+        ],
+        if_empty="There was no incident.",
+    )
 
 
 def _causes(health: RepositoryHealth) -> Table:
-    most = max((each.hours for each in health.causes), default=0) or 1
-    rows: Rows = [
-        [
-            Cell(each.summary, each.url, each.example),
-            Cell(KIND_NAMES[each.kind], kind=each.kind),
-            f"{each.jobs:,}",
-            f"{each.pulls:,}",
-            Cell(_hours(each.hours), bar=each.hours / most, kind=each.kind),
-        ]
-        for each in health.causes
-    ]
-    headings = "Cause", "Verdict", "#Jobs", "#PRs", "#CI hours"
-    return Table("Top causes", "By the time that their failed jobs ran for.", headings, rows, "No job failed.")
+    most = max((cause.hours for cause in health.causes), default=0) or 1
+    return Table(
+        title="Top causes",
+        about="By the time that their failed jobs ran for.",
+        headings=("Cause", "Verdict", "#Jobs", "#PRs", "#CI hours"),
+        rows=[
+            [
+                Cell(cause.summary, cause.url, cause.example),
+                Cell(KIND_NAMES[cause.kind], kind=cause.kind),
+                f"{cause.jobs:,}",
+                f"{cause.pulls:,}",
+                Cell(_hours(cause.hours), bar=cause.hours / most, kind=cause.kind),
+            ]
+            for cause in health.causes
+        ],
+        if_empty="No job failed.",
+    )
 
 
 def _flaky(health: RepositoryHealth) -> Table:
-    most = max((each.flakes for each in health.flaky_tests), default=1)
-    rows: Rows = [
-        [
-            Cell(each.name, each.url, is_code=True),
-            _day(each.last),
-            f"{each.pulls:,}",
-            Cell(f"{each.flakes:,}", bar=each.flakes / most, kind="flaky"),
-        ]
-        for each in health.flaky_tests
-    ]
-    about = "They failed, and then passed on a rerun of the same commit."
-    return Table("Flaky tests", about, ("Test", "Last", "#PRs", "#Flakes"), rows, "No test passed on a rerun.")
+    most = max((test.flakes for test in health.flaky_tests), default=1)
+    return Table(
+        title="Flaky tests",
+        about="They failed, and then passed on a rerun of the same commit.",
+        headings=("Test", "Last", "#PRs", "#Flakes"),
+        rows=[
+            [
+                Cell(test.name, test.url, is_code=True),
+                _day(test.last),
+                f"{test.pulls:,}",
+                Cell(f"{test.flakes:,}", bar=test.flakes / most, kind="flaky"),
+            ]
+            for test in health.flaky_tests
+        ],
+        if_empty="No test passed on a rerun.",
+    )
 
 
 def _retests(health: RepositoryHealth) -> Table:
-    rows: Rows = [
-        [ORIGINS[each.origin], f"{each.passed + each.failed:,}", _rate(each.passed, each.passed + each.failed)]
-        for each in health.retests
-    ]
-    about = "Failed jobs that were run again on the same commit."
-    return Table("Retests that helped", about, ("Started", "#Reruns", "#Passed"), rows, "No failed job was rerun.")
+    return Table(
+        title="Retests that helped",
+        about="Failed jobs that were run again on the same commit.",
+        headings=("Started", "#Reruns", "#Passed"),
+        rows=[
+            [
+                ORIGINS[retests.origin],
+                f"{retests.passed + retests.failed:,}",
+                _rate(retests.passed, retests.passed + retests.failed),
+            ]
+            for retests in health.retests
+        ],
+        if_empty="No failed job was rerun.",
+    )
 
 
 def _rules(health: RepositoryHealth) -> Table:
-    rows: Rows = [
-        [
-            Cell(each.rule, is_code=True),
-            Cell(KIND_NAMES[each.verdict], kind=each.verdict),
-            f"{each.jobs:,}",
-            f"{each.withdrawn:,}" if each.withdrawn else "",
-            f"{each.reruns:,}" if each.reruns else "",
-            _rate(each.passed, each.reruns),
-        ]
-        for each in health.rules
-    ]
-    headings = "Rule", "Verdict", "#Jobs", "#Withdrawn", "#Reruns", "#Passed"
-    about = "A fault should pass on a rerun. It is withdrawn when it follows one pull request, or lasts over a day."
-    return Table("Each rule's record", about, headings, rows, "No rule has matched.")
+    return Table(
+        title="Each rule's record",
+        about="A fault should pass on a rerun. It is withdrawn when it follows one pull request, or lasts over a day.",
+        headings=("Rule", "Verdict", "#Jobs", "#Withdrawn", "#Reruns", "#Passed"),
+        rows=[
+            [
+                Cell(record.rule, is_code=True),
+                Cell(KIND_NAMES[record.verdict], kind=record.verdict),
+                f"{record.jobs:,}",
+                f"{record.withdrawn:,}" if record.withdrawn else "",
+                f"{record.reruns:,}" if record.reruns else "",
+                _rate(record.passed, record.reruns),
+            ]
+            for record in health.rules
+        ],
+        if_empty="No rule has matched.",
+    )
 
 
 def _unknown(health: RepositoryHealth) -> Table:
-    most = max((each.jobs for each in health.unknown), default=1)
-    rows: Rows = [
-        [Cell(each.line, each.url, is_code=True), Cell(f"{each.jobs:,}", bar=each.jobs / most, kind="unknown")]
-        for each in health.unknown
-    ]
-    about = "The commonest lines that no rule explains: candidates for new rules."
-    return Table("Unknown failures", about, ("Line", "#Jobs"), rows, "There is no candidate for a new rule.")
+    most = max((unknown.jobs for unknown in health.unknown), default=1)
+    return Table(
+        title="Unknown failures",
+        about="The commonest lines that no rule explains: candidates for new rules.",
+        headings=("Line", "#Jobs"),
+        rows=[
+            [
+                Cell(unknown.line, unknown.url, is_code=True),
+                Cell(f"{unknown.jobs:,}", bar=unknown.jobs / most, kind="unknown"),
+            ]
+            for unknown in health.unknown
+        ],
+        if_empty="There is no candidate for a new rule.",
+    )
 
 
 def _rate(part: int, whole: int) -> Cell:

@@ -7,9 +7,8 @@ from rich.console import RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from bot.features.report import tables as health_tables
 from bot.features.report.health import Health, RepositoryHealth
-from bot.features.report.tables import KIND_NAMES, Cell, Table
+from bot.features.report.tables import KIND_NAMES, Cell, Table, figures, period, tables
 from bot.text.words import printable
 
 COLOURS = {
@@ -26,13 +25,13 @@ MOST_BLOCKS = 45
 
 def render_terminal(health: Health) -> Iterator[RenderableType]:
     if not health.repositories:
-        yield Text(f"No job was recorded from {health_tables.period(health)}.")
+        yield Text(f"No job was recorded from {period(health)}.")
     for repository in health.repositories:
-        yield Text.assemble((f"CI health of {printable(repository.name)}", "bold"), f", {health_tables.period(health)}")
-        for figure, meaning in health_tables.figures(repository):
+        yield Text.assemble((f"CI health of {printable(repository.name)}", "bold"), f", {period(health)}")
+        for figure, meaning in figures(repository):
             yield Text.assemble((f"{figure:>8}", "bold"), f" {meaning}")
         yield from _trend(repository)
-        for table in health_tables.tables(repository):
+        for table in tables(repository):
             yield Text(f"\n{table.title}", "bold")
             yield Text(table.about if table.rows else table.if_empty, "dim")
             yield from [_grid(table)] if table.rows else ()
