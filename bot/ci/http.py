@@ -5,8 +5,8 @@ import base64
 import json
 import socket
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 
@@ -16,6 +16,7 @@ from yarl import URL
 from bot.ci.protocol import NoLog, Unavailable, Unconfirmed
 from bot.github.client import CHUNK_BYTES, DOWNLOAD_TIMEOUT, NETWORK_ERRORS, REDIRECTS, USER_AGENT, new_session
 from bot.github.proxy import InvalidProxySetting, proxy_for
+from bot.reads import first_bytes
 
 READ_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 WRITE_TIMEOUT = aiohttp.ClientTimeout(total=15, sock_connect=5)
@@ -72,21 +73,18 @@ class Http:
 
     async def json(self, path: str | URL, query: Mapping[str, Any] | None = None) -> Any:
         """A path is relative to the root, and percent-encoded already. An empty answer is an empty object."""
-        body = bytearray()
-        async with self._turns, self._get(self._url(path, query), "application/json", READ_TIMEOUT) as response:
-            async for chunk in response.content.iter_chunked(CHUNK_BYTES):
-                body += chunk
-                if len(body) > MAX_JSON_MEGABYTES << 20:
-                    raise Unavailable(f"{self._name}'s answer is larger than {MAX_JSON_MEGABYTES} MB", temporary=False)
+        chunks = self._get(self._url(path, query), "application/json", READ_TIMEOUT)
+        async with self._turns:
+            body = await first_bytes(chunks, (MAX_JSON_MEGABYTES << 20) + 1)
+        if len(body) > MAX_JSON_MEGABYTES << 20:
+            raise Unavailable(f"{self._name}'s answer is larger than {MAX_JSON_MEGABYTES} MB", temporary=False)
         try:
             return await asyncio.to_thread(json.loads, body.decode(errors="replace").removeprefix("\ufeff") or "{}")
         except (ValueError, RecursionError):
             raise Unavailable(f"{self._name}'s answer is not JSON") from None
 
-    async def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AsyncIterator[bytes]:
-        async with self._get(self._url(path, query), "text/plain", DOWNLOAD_TIMEOUT) as response:
-            async for chunk in response.content.iter_chunked(CHUNK_BYTES):
-                yield chunk
+    def stream(self, path: str, query: Mapping[str, Any] | None = None) -> AsyncIterator[bytes]:
+        return self._get(self._url(path, query), "text/plain", DOWNLOAD_TIMEOUT)
 
     async def send(self, method: str, path: str, query: Mapping[str, Any] | None = None, **body: Any) -> None:
         """Ask for a rerun, once. `body` is aiohttp's `json` or `data`."""
@@ -110,10 +108,7 @@ class Http:
     def _url(self, path: str | URL, query: Mapping[str, Any] | None) -> URL:
         return path if isinstance(path, URL) else URL(f"{self._root}/{path}", encoded=True).with_query(query)
 
-    @asynccontextmanager
-    async def _get(
-        self, url: URL, accept: str, timeout: aiohttp.ClientTimeout
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _get(self, url: URL, accept: str, timeout: aiohttp.ClientTimeout) -> AsyncGenerator[bytes, None]:
         """Redirects are followed by hand, since aiohttp would pass a token's header on to another host."""
         self._check_pause()
         session, plain = self._session, {"User-Agent": USER_AGENT, "Accept": accept}
@@ -132,7 +127,8 @@ class Http:
                 self._check(response)
                 if response.content_type == "text/html":
                     raise Unavailable(f"{self._name} answered with a web page, such as a login form", temporary=False)
-                yield response
+                async for chunk in response.content.iter_chunked(CHUNK_BYTES):
+                    yield chunk
         except (_Internal, aiohttp.NonHttpUrlClientError):
             raise Unavailable(f"{self._name} pointed to an internal address", temporary=False) from None
         except (*NETWORK_ERRORS, ValueError):

@@ -82,7 +82,7 @@ class Unconfirmed(Exception):
 
 class System(Protocol):
     name: str  # the `system` of its jobs
-    repeatable: bool  # whether it refuses a second rerun of the same attempt
+    repeatable: bool = False  # whether it refuses a second rerun of the same attempt
 
     def recognises(self, commit: Commit, report: Job) -> bool:
         """Whether a check run or status comes from this system."""

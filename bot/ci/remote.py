@@ -1,7 +1,7 @@
 """What the CI systems with a server of their own share: from GitHub's reports to a build's jobs, safely."""
 
 import asyncio
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from bot.ci.builds import (
 )
 from bot.ci.http import Http
 from bot.ci.outcome import Json, unclear
-from bot.ci.protocol import RETRIES, Commit, JobOutput, Unavailable
+from bot.ci.protocol import RETRIES, Commit, JobOutput, System, Unavailable
 from bot.ci.reports import Reports, ask_outside_tester
 from bot.ci.servers import Server, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
@@ -60,9 +60,7 @@ class Unrelated(Unavailable):
         super().__init__("the build that it links to names neither this commit nor this pull request", temporary=False)
 
 
-class RemoteSystem(ABC):
-    name: str
-    repeatable = False
+class RemoteSystem(System):
     kind: ClassVar[SystemKind]
     rerun_scope: ClassVar[RerunScope] = RerunScope.ALL
     probe: ClassVar[str]  # a path that any accepted credentials can read
@@ -181,8 +179,16 @@ class RemoteSystem(ABC):
     def _adopt(self, job: Job) -> Job:
         (name, event), link = split_event(job.name), parse_link(job.url)
         report = replace(job.report, covers_build=link is None or self.covers_build(link))
-        job = replace(job, state=self.state_of(job), report=report)
-        return replace(job, system=self.name, name=name, workflow="", event=event, is_check=False)
+        return replace(
+            job,
+            system=self.name,
+            name=name,
+            state=self.state_of(job),
+            workflow="",
+            event=event,
+            is_check=False,
+            report=report,
+        )
 
     def _is_result(self, report: Job) -> bool:
         """A notice that a build is queued does not say which, and nothing replaces it."""

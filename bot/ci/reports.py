@@ -4,25 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.ci.outcome import TIMED_OUT
-from bot.ci.protocol import Commit, JobOutput, Unavailable, Unconfirmed
+from bot.ci.protocol import Commit, JobOutput, System, Unavailable, Unconfirmed
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import CHECK
 from bot.model import Annotation, Clues, Diagnosis, Job
 
-LABEL_RUN = "label"  # the one run of all the jobs that an outside tester reruns
 
-
-class Reports:
+class Reports(System):
     name = CHECK
-    repeatable = False
 
     def recognises(self, commit: Commit, report: Job) -> bool:
         return True
 
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
         latest = {job.key.lower(): job for job in sorted(reports, key=lambda job: job.report.id)}
-        run = LABEL_RUN if commit.config.external_retest else ""
-        return [replace(job, id=_attempt_id(job), run=run, is_check=bool(_words(job))) for job in latest.values()]
+        return [
+            replace(job, id=_attempt_id(job), run=label_run(commit), is_check=bool(_words(job)))
+            for job in latest.values()
+        ]
 
     async def evidence(self, commit: Commit, job: Job) -> JobOutput:
         annotations = await commit.api.annotations(job.report)
@@ -30,6 +29,11 @@ class Reports:
 
     async def rerun(self, commit: Commit, jobs: Sequence[Job], *, whole_run: bool) -> None:
         await ask_outside_tester(commit)
+
+
+def label_run(commit: Commit) -> str:
+    """Name the one run of all the jobs that an outside tester reruns, if there is such a tester."""
+    return "label" if commit.config.external_retest else ""
 
 
 def _words(job: Job) -> tuple[Annotation, ...]:

@@ -25,7 +25,7 @@ from bot.ci.actions.runs import (
     run_of,
 )
 from bot.ci.outcome import fault, unclear
-from bot.ci.protocol import Commit, JobOutput, NoLog, Unavailable, Unconfirmed
+from bot.ci.protocol import Commit, JobOutput, NoLog, System, Unavailable, Unconfirmed
 from bot.ci.reports import Reports, conclusion_reason
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
@@ -51,7 +51,7 @@ OTHERS_DEPLOYMENT = ("It belongs to a deployment of another branch, so rerun it 
 LASTING_REFUSAL = re.compile(r"month ago|not accessible|current attempt|cannot be retried")
 
 
-class Actions:
+class Actions(System):
     name = SYSTEM
     repeatable = True
 

@@ -9,8 +9,7 @@ from datetime import timedelta
 
 from bot.ci.protocol import Commit
 from bot.ci.triggers import BuildTrigger, Owner
-from bot.github import payloads
-from bot.github.payloads import Json, moment, state_of
+from bot.github.payloads import Json, login, moment, state_of
 from bot.model import DEPLOYMENT_EVENTS, Job, Pull, State
 
 PULL_REF = re.compile(r"refs/pull/(\d{1,9})/")
@@ -90,10 +89,6 @@ def _head(run: Json) -> tuple[int | None, str | None]:
     return (run.get("head_repository") or {}).get("id"), run.get("head_branch")
 
 
-def _number_in(ref: str | None) -> int | None:
-    return int(match[1]) if (match := PULL_REF.match(ref or "")) else None
-
-
 def _listed_pulls(run: Json) -> set[int]:
     """The open ones with this head, whichever started the run; none for a fork."""
     home = (run.get("repository") or {}).get("id")
@@ -111,7 +106,7 @@ async def _rivals(commit: Commit, pull: Pull, runs: Sequence[Json]) -> list[Pull
     is_shared = any(_listed_pulls(run) - {pull.number} or not _was_open(pull, run) for run in runs)
     if not (is_repeated or is_retitled or is_shared):
         return []
-    owner = payloads.login((runs[0].get("head_repository") or {}).get("owner"))
+    owner = login((runs[0].get("head_repository") or {}).get("owner"))
     found = await commit.api.pulls_from(owner, pull.branch, state="all")
     return [each for each in found if each.number != pull.number]
 
@@ -124,9 +119,11 @@ def _was_open(pull: Pull, run: Json) -> bool:
 def _starters(run: Json, pulls: Sequence[Pull], runs: Sequence[Json]) -> list[Pull]:
     """The pull requests that may have started a run. GitHub does not say which one did."""
     home = f"{(run.get('repository') or {}).get('full_name')}/"
-    called = (each for each in run.get("referenced_workflows") or () if each["path"].startswith(home))
-    if number := next(filter(None, (_number_in(each.get("ref")) for each in called)), None):
-        return [pull for pull in pulls if pull.number == number]
+    refs = (
+        called.get("ref") or "" for called in run.get("referenced_workflows") or () if called["path"].startswith(home)
+    )
+    if named := next(filter(None, map(PULL_REF.match, refs)), None):
+        return [pull for pull in pulls if pull.number == int(named[1])]
     if len(pulls) > 1:
         pulls = [pull for pull in pulls if _was_open(pull, run)]
     created, alike = moment(run.get("created_at")), [each for each in runs if _kind(each) == _kind(run)]

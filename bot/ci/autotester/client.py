@@ -15,8 +15,8 @@ from bot.ci.autotester.formats import (
     parse_message,
 )
 from bot.ci.http import text_log
-from bot.ci.protocol import Commit, JobOutput, Unavailable
-from bot.ci.reports import LABEL_RUN, Reports, ask_outside_tester
+from bot.ci.protocol import Commit, JobOutput, System, Unavailable
+from bot.ci.reports import Reports, ask_outside_tester, label_run
 from bot.github.payloads import Comment
 from bot.model import Job, State
 
@@ -32,9 +32,8 @@ class RoundBuild:
     names_commit: bool
 
 
-class AutoTester:
+class AutoTester(System):
     name = SYSTEM
-    repeatable = False
 
     def recognises(self, commit: Commit, report: Job) -> bool:
         """Its statuses bear the names of its comments' flags."""
@@ -83,17 +82,18 @@ def _latest_round(commit: Commit, said: list[tuple[Comment, Message]], pushed: d
     is_retest = False
     for comment, message in said:
         is_current = message.tested(commit.sha) if message.shas else not (pushed and comment.created < pushed)
-        if message.kind is MessageKind.RETEST:
-            is_retest = True
-        elif message.kind is MessageKind.UNINSPECTED:
-            jobs = [_inspection(commit, f"autotester:{comment.id}", comment.url)] if is_current else []
-        elif message.kind is MessageKind.INSPECTED:
-            jobs = [job for job in jobs if job.state is not State.WAITING]
-        else:
-            # What came before a round on another commit was about another commit too, unless it named this one.
-            kept = [job for job in jobs if isinstance(job.source, RoundBuild) and job.source.names_commit]
-            jobs = _round(commit, comment, message, is_retest) if is_current else kept
-            is_retest = is_retest and message.kind is MessageKind.STARTED
+        match message.kind:
+            case MessageKind.RETEST:
+                is_retest = True
+            case MessageKind.UNINSPECTED:
+                jobs = [_inspection(commit, f"autotester:{comment.id}", comment.url)] if is_current else []
+            case MessageKind.INSPECTED:
+                jobs = [job for job in jobs if job.state is not State.WAITING]
+            case _:
+                # What came before a round on another commit was about another commit too, unless it named this one.
+                kept = [job for job in jobs if isinstance(job.source, RoundBuild) and job.source.names_commit]
+                jobs = _round(commit, comment, message, is_retest) if is_current else kept
+                is_retest = is_retest and message.kind is MessageKind.STARTED
     return jobs
 
 
@@ -104,7 +104,7 @@ def _round(commit: Commit, comment: Comment, message: Message, is_retest: bool) 
             build.job(SYSTEM),
             id=f"autotester:{comment.id}:{build.id}",
             url=build.url or comment.url,
-            run=_run(commit),
+            run=label_run(commit),
             rerun_hint=ASK_FOR_LABEL,
             finished=None if build.state is State.RUNNING else comment.created,
             clues=build.clues,
@@ -115,8 +115,4 @@ def _round(commit: Commit, comment: Comment, message: Message, is_retest: bool) 
 
 
 def _inspection(commit: Commit, job_id: str, url: str | None) -> Job:
-    return Job(SYSTEM, job_id, INSPECTION, State.WAITING, url, run=_run(commit))
-
-
-def _run(commit: Commit) -> str:
-    return LABEL_RUN if commit.config.external_retest else ""
+    return Job(SYSTEM, job_id, INSPECTION, State.WAITING, url, run=label_run(commit))

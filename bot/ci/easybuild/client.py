@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.ci.easybuild.formats import SYSTEM, TesterReport, gist_id, parse_overview, parse_report, public_part
-from bot.ci.protocol import Commit, JobOutput, NoLog, Unavailable
+from bot.ci.protocol import Commit, JobOutput, NoLog, System, Unavailable
 from bot.github.errors import Rejected
 from bot.github.gists import Gists
 from bot.github.payloads import Comment
@@ -17,9 +17,8 @@ STALE = "from before the last push"
 MAX_LOGS = 10
 
 
-class EasyBuild:
+class EasyBuild(System):
     name = SYSTEM
-    repeatable = False
 
     def __init__(self) -> None:
         self._gists: Gists | None = None

@@ -77,7 +77,7 @@ def trigger(build: Json, names: list[str], repository: Repository, pull: Pull, o
     )
     refs = (REMOTE.sub("", branch.get("name") or "") for checkout in checkouts for branch in each(checkout, "branch"))
     branches = [ref for ref in refs if not NO_BRANCH.fullmatch(ref)]
-    causes = [cause for action in actions if not _is_interruption(action) for cause in each(action, "causes")]
+    causes = _causes(build, of_interruption=False)
     kinds = set(map(_kind, causes))
     # A script that starts a build for a change has a user too, but says what to build.
     is_told = not {pull.sha, pull.branch}.isdisjoint(parameters(build).values())
@@ -150,8 +150,7 @@ def suspects(build: Json) -> tuple[str, ...]:
 
 
 def started_by(build: Json) -> str | None:
-    starts = (action for action in each(build, "actions") if not _is_interruption(action))
-    return next((cause.get("shortDescription") for action in starts for cause in each(action, "causes")), None)
+    return next((cause.get("shortDescription") for cause in _causes(build, of_interruption=False)), None)
 
 
 def in_actions(build: Json, key: str) -> Iterator[Json]:
@@ -166,18 +165,20 @@ def _test_failure(build: Json) -> Diagnosis | None:
 
 def _interruption(build: Json) -> Diagnosis | None:
     """A build that went on to fail has caught its interruption, unless that took its agent away."""
-    causes = (
-        cause for action in each(build, "actions") if _is_interruption(action) for cause in each(action, "causes")
-    )
-    kinds = set(map(_kind, causes))
+    kinds = set(map(_kind, _causes(build, of_interruption=True)))
     reason = next((reason for kind, reason in INTERRUPTIONS.items() if kind in kinds), None)
     if build.get("result") in ("ABORTED", "NOT_BUILT"):
         return reason or ABORTED
     return reason if reason is AGENT_LOST else None
 
 
-def _is_interruption(action: Json) -> bool:
-    return str(action.get("_class")).endswith("InterruptedBuildAction")
+def _causes(build: Json, *, of_interruption: bool) -> list[Json]:
+    return [
+        cause
+        for action in each(build, "actions")
+        if str(action.get("_class")).endswith("InterruptedBuildAction") == of_interruption
+        for cause in each(action, "causes")
+    ]
 
 
 def _kind(cause: Json) -> str:
