@@ -12,10 +12,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Self, TypeVar
+from typing import IO, TypeVar
 
 from bot.classify import classify
 from bot.model import Clues, Context, Diagnosis, Obstacle, RuleChoices
@@ -37,7 +37,7 @@ class ScanError(Exception):
         self.obstacle = obstacle
 
 
-class Scanner:
+class Scanner(AbstractContextManager["Scanner"]):
     def __init__(self, workers: int, max_log_megabytes: int) -> None:
         """With no workers it scans in a thread, which starts sooner."""
         self._workers = workers
@@ -46,9 +46,6 @@ class Scanner:
         self._large_scans = asyncio.Semaphore(max(1, workers - 1))  # one worker stays free for small logs
         self._queued_by_owner = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(max(1, workers - 1)))
         self._pool = self._start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         for worker in multiprocessing.active_children() if self._workers else ():

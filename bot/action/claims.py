@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from bot.action.recall import SENT_REACTION
 from bot.ci.actions.runs import run_of
@@ -45,17 +46,16 @@ def _has_attempts_left(step: Reconciliation, order: Order) -> bool:
 
 async def _is_first(step: Reconciliation, order: Order) -> bool:
     """Other CI systems count no attempts. So they get no automatic rerun, and a request is taken by one run."""
-    return any([await _take(step, request) for request in step.requests.retests if request.id in order.requests])
+    served = [request for request in step.requests.retests if request.id in order.requests]
+    return any(
+        [await step.decision.commit.once(("taken", request.id), partial(_take, step, request)) for request in served]
+    )
 
 
 async def _take(step: Reconciliation, request: Request) -> bool:
     """Of all the runs that add one reaction, or remove one label, GitHub tells exactly one that it did."""
-
-    async def take() -> bool:
-        with best_effort("claim of a request"):
-            if request.comment_id:
-                return await step.api.react(request.comment_id, SENT_REACTION)
-            return await step.api.remove_label(step.pull.number, request.label or "")
-        return False
-
-    return await step.decision.commit.once(("taken", request.id), take)
+    with best_effort("claim of a request"):
+        if request.comment_id:
+            return await step.api.react(request.comment_id, SENT_REACTION)
+        return await step.api.remove_label(step.pull.number, request.label or "")
+    return False

@@ -155,7 +155,7 @@ class _Pass:
         await services.database.run(self._recall_comment, removals or [])
         config = (await load_config(services, api)).config
         commit = services.commit(api, snapshot.pull.sha, config, snapshot.pull)
-        await recall(services, commit, snapshot.requests, footer.last_answer)
+        await recall(services, commit, snapshot.pull, snapshot.requests, footer.last_answer)
         step = await read_and_judge(services, api, snapshot.pull.number, even_if_closed=True)
         assert step
         await self._check_not_overtaken()

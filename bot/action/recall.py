@@ -26,7 +26,6 @@ from bot.model import Diagnosis, Job, Pull, State, Verdict
 from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
 from bot.store import diagnoses, pulls
-from bot.store.diagnoses import StoredDiagnosis
 
 WAITING_REACTION = "eyes"
 SENT_REACTION = "rocket"  # to a CI system other than Actions
@@ -63,18 +62,17 @@ def is_recent(time: datetime | None) -> bool:
     return time is not None and datetime.now(UTC) - time < LONGEST_WAIT
 
 
-async def recall(services: Services, commit: Commit, requests: Sequence[Request], last_answer: str) -> None:
+async def recall(services: Services, commit: Commit, pull: Pull, requests: Sequence[Request], last_answer: str) -> None:
     """What the store knows already, from an earlier pass of this run, stands."""
-    api, pull, actions = commit.api, commit.pull, services.systems.actions
-    assert pull
+    api, actions = commit.api, services.systems.actions
     key = api.repository.id, pull.number
     jobs = await actions.jobs(commit, [each for each in await api.checks(pull.sha) if actions.recognises(commit, each)])
     replaced = await replaced_jobs(api, jobs)
     if known := [*requests, *await _label_request(commit, pull)]:
         pushed = await _push_time(commit)
         await services.database.run(pulls.update, key, pushed=pushed)
-        known = _charge(await _for_head(commit, known, pushed, last_answer), replaced)
-        known += _deleted_requests(commit, known, replaced, pushed)
+        known = _charge(await _for_head(commit, pull, known, pushed, last_answer), replaced)
+        known += _deleted_requests(commit.config, pull, known, replaced, pushed)
     reruns = list(_reruns(jobs, replaced, known))
 
     def save(connection: sa.Connection) -> None:
@@ -111,16 +109,17 @@ async def _push_time(commit: Commit) -> datetime:
     return min(filter(None, times), default=datetime.now(UTC))
 
 
-async def _for_head(commit: Commit, requests: Sequence[Request], pushed: datetime, last_answer: str) -> list[Request]:
+async def _for_head(
+    commit: Commit, pull: Pull, requests: Sequence[Request], pushed: datetime, last_answer: str
+) -> list[Request]:
     """The reconcile admits the unanswered ones afresh, and lets those lapse that came before the push."""
-    assert commit.pull
     kept = []
     for request in requests:
         request = replace(request, sha=commit.sha if request.created >= pushed else None)
         if not request.answered:
             kept.append(replace(request, state=RequestState.NEW))
         elif request.sha and request.verb is Verb.RETEST and request.state is not RequestState.DENIED:
-            is_budgeted = request.actor == commit.pull.author and not await _may_triage(commit, request.actor)
+            is_budgeted = request.actor == pull.author and not await commit.api.may_triage(request.actor)
             kept.append(replace(request, budgeted=is_budgeted))
     last = max((index for index, each in enumerate(kept) if each.answered), default=None)
     refusals = RequestState.EMPTY, RequestState.UNKNOWN_NAME, RequestState.OVER_BUDGET
@@ -149,21 +148,15 @@ def _reruns(jobs: Sequence[Job], replaced: Sequence[ReplacedJob], requests: Sequ
 
 
 def _deleted_requests(
-    commit: Commit, requests: Sequence[Request], replaced: Sequence[ReplacedJob], pushed: datetime
+    config: Config, pull: Pull, requests: Sequence[Request], replaced: Sequence[ReplacedJob], pushed: datetime
 ) -> list[Request]:
     """An author can delete answered commands, so the reruns that nothing else explains come out of their budget."""
-    config, pull = commit.config, commit.pull
-    assert pull
     most = max(Counter(each.job.key for each in replaced).values(), default=0)
     automatic = config.auto_retest_limit if config.auto_retest or config.auto_retest_flaky else 0
     unexplained = most - automatic - sum(each.state is RequestState.DONE for each in requests)
     spent = Request("", pull.author, pushed, sha=pull.sha, state=RequestState.DONE, budgeted=True, answered=True)
     is_asking = any(each.actor == pull.author and not each.answered for each in requests)
     return [replace(spent, id=f"attempt:{number}") for number in range(unexplained)] if is_asking else []
-
-
-async def _may_triage(commit: Commit, login: str) -> bool:
-    return not login.endswith("[bot]") and await commit.api.may_triage(login)
 
 
 async def _recall_failures(services: Services, commit: Commit, jobs: Sequence[Job], failed: Sequence[Job]) -> None:
@@ -178,7 +171,7 @@ async def _recall_failures(services: Services, commit: Commit, jobs: Sequence[Jo
         for job in failed:
             if job.id not in read:
                 unread = CANCELLED if job.report.conclusion == "cancelled" else UNEXPLAINED
-                stored = StoredDiagnosis(job.id, job.key, job.finished, unread, pull=commit.number)
+                stored = diagnoses.StoredDiagnosis(job.id, job.key, job.finished, unread, pull=commit.number)
                 diagnoses.save(connection, *place, stored)
 
     await services.database.run(save)

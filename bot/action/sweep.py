@@ -50,7 +50,7 @@ async def find_candidates(services: Services, api: WorkflowAPI, workflow_path: s
         raise ServedByApp
     label = (await load_config(services, api)).config.retest_label if any(pull.labels for pull in pulls) else ""
     random.shuffle(pulls)  # so that none is always the one left over
-    own = {pull.number: own_comment(_on(pull, comments)) for pull in pulls}
+    own = {pull.number: own_comment(comment for comment in comments if comment.number == pull.number) for pull in pulls}
 
     def suspects() -> Iterator[Pull]:
         asked = {comment.number for comment in comments if _may_be_unanswered(comment)}
@@ -67,10 +67,6 @@ async def _look_back_to(api: RepositoryAPI, workflow_path: str) -> datetime:
     """Go by the sweeps that did run, as a schedule can be any time late. Add a day for what was under way then."""
     earlier = await api.scheduled_passes(workflow_path, CHANCES)
     return min(earlier, default=datetime.now(UTC)) - LONGEST_WAIT
-
-
-def _on(pull: Pull, comments: Sequence[Comment]) -> list[Comment]:
-    return [comment for comment in comments if comment.number == pull.number]
 
 
 def _may_be_unanswered(comment: Comment) -> bool:

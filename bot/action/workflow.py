@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import click
 import structlog
 
 from bot.action import LOGIN, NOT_PERMITTED, ActionError
@@ -22,13 +23,14 @@ from bot.ci.systems import announced_state
 from bot.github import payloads
 from bot.github.errors import GitHubError, RateLimited, Rejected
 from bot.github.events import CommentChanged, CommitChanged, PullChanged, parse_event
-from bot.github.payloads import Json, state_of
 from bot.github.repository import RepositoryAPI
+from bot.logs import configure_logs
 from bot.model import State
 from bot.reconcile.locate import pull_numbers
 from bot.reconcile.once import with_empty_store, with_token
 from bot.services import Services
 from bot.settings.app import Settings
+from bot.settings.environment import SettingsError
 
 SWEEPS = ("schedule", "workflow_dispatch")
 COMMIT_EVENTS = ("push", "dynamic", "deployment", "deployment_status")  # whose runs may be a pull request's too
@@ -48,7 +50,7 @@ class Trigger:
     """What the runner says about the run."""
 
     event_name: str
-    payload: Json
+    payload: payloads.Json
     repository: str
     workflow_path: str
 
@@ -63,6 +65,32 @@ class Trigger:
             raise ActionError("GITHUB_EVENT_PATH does not name a file that holds a JSON object.") from None
         reference = os.environ.get("GITHUB_WORKFLOW_REF", "")  # OWNER/NAME/PATH@REF
         return cls(name, payload, repository, reference.partition("@")[0].split("/", 2)[-1])
+
+
+def run_step() -> None:
+    """Do the work of `ci-triage action`, and tell the runner how it went."""
+    # The runner obeys commands in the output, so strangers' text gets there only through the log, which escapes it.
+    configure_logs()
+    summary: list[str] = []
+    problem = None
+    try:
+        settings = Settings.from_environment()  # a `.env` here could be a pull request's
+        asyncio.run(run_workflow(settings, Trigger.from_environment(), summary))
+    except (ActionError, SettingsError) as error:
+        problem = " ".join(str(error).split())
+    except Exception as error:
+        log.error("stopped", reason=error, exc_info=not isinstance(error, GitHubError))
+        problem = _explain(error)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with Path(path).open("a", encoding="utf-8", errors="replace") as file:
+            print(*([*summary, problem] if problem else summary or [NOTHING]), sep="\n\n", file=file)
+    if problem == RATE_LIMITED:  # a failed run would mail somebody who has nothing to mend
+        click.echo(f"::warning::{problem}")
+    elif problem:
+        click.echo(f"::error::{problem}")
+        raise SystemExit(1)
+    else:
+        click.echo(STANDING_DOWN if STANDING_DOWN in summary else "Done: see the job summary." if summary else NOTHING)
 
 
 async def run_workflow(settings: Settings, trigger: Trigger, summary: list[str]) -> None:
@@ -89,7 +117,7 @@ async def run_workflow(settings: Settings, trigger: Trigger, summary: list[str])
             summary.append(STANDING_DOWN)
 
 
-def explain(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     """Say what went wrong without a stranger's text, since the runner obeys commands in the output."""
     if isinstance(error, ActionError):
         return str(error)
@@ -130,7 +158,7 @@ def _report(errors: Mapping[int, Exception]) -> None:
     if faults:
         noun = "pull request" if len(faults) == 1 else "pull requests"
         numbers = ", ".join(map(str, sorted(faults)))
-        reasons = " ".join(sorted(set(map(explain, faults.values()))))
+        reasons = " ".join(sorted(set(map(_explain, faults.values()))))
         raise ActionError(f"The sweep could not triage {noun} {numbers}. {reasons}")
     if errors:
         raise next(iter(errors.values()))
@@ -157,7 +185,7 @@ async def _is_green(api: WorkflowAPI, number: int) -> bool:
     """The commit's other runs count too, since this event may have taken the place of theirs."""
     comments, runs = await asyncio.gather(api.comments(number), api.runs(api.head))
     has_comment = own_comment(comments) or any(map(is_from_app, comments))
-    return not (has_comment or State.FAILED in map(state_of, runs) or await _is_asked(api, number))
+    return not (has_comment or State.FAILED in map(payloads.state_of, runs) or await _is_asked(api, number))
 
 
 async def _is_asked(api: WorkflowAPI, number: int) -> bool:

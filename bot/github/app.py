@@ -45,8 +45,6 @@ class App:
     ) -> None:
         self.id = app_id
         self._description: Any = None
-        self._session = session
-        self._base_url = base_url
         self.pace = WritePace(write_interval)
         signature = _Signature(app_id, private_key)
         self.client = Client(session, base_url, signature)
@@ -64,8 +62,8 @@ class App:
     def installation(self, installation: int) -> Client:
         if installation not in self._installations:
             self._installations[installation] = Client(
-                self._session,
-                self._base_url,
+                self.client.session,
+                self.client.base_url,
                 _InstallationToken(self.client, installation),
                 pace=self.pace,
                 cache=self._replies,

@@ -10,7 +10,6 @@ from typing import Self
 from bot.github import payloads
 from bot.github.client import Client
 from bot.github.errors import unless_missing
-from bot.github.payloads import Json
 from bot.github.repository import REPOSITORY, RepositoryAPI
 
 REMOTE_URL = re.compile(
@@ -75,7 +74,7 @@ class Checkout:
         """A fork's parent is searched too, even if it is no remote."""
         if self.number:
             return await RepositoryAPI.named(client, self.repositories[0]), self.number
-        owners, bases = dict[str, str](), dict[int, Json]()
+        owners, bases = dict[str, str](), dict[int, payloads.Json]()
         for name in self.repositories:
             with unless_missing():
                 data = await client.getitem(REPOSITORY, {"repository": name})

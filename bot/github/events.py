@@ -37,8 +37,12 @@ ACTIONS = SUBSCRIPTIONS | {"installation": frozenset({"deleted"}), "installation
 
 
 @dataclass(frozen=True, slots=True)
-class CommitChanged:
+class RepositoryEvent:
     repository: Repository
+
+
+@dataclass(frozen=True, slots=True)
+class CommitChanged(RepositoryEvent):
     sha: str
     state: State
     is_progress: bool = False  # one job of a run that goes on, whose end will be announced too
@@ -52,34 +56,29 @@ class CommitChanged:
 
 
 @dataclass(frozen=True, slots=True)
-class JobPassed:
-    repository: Repository
+class JobPassed(RepositoryEvent):
     passed: Pass
 
 
 @dataclass(frozen=True, slots=True)
-class JobFailed:
+class JobFailed(RepositoryEvent):
     """Makes no task due, and only saves the call that would read the job."""
 
-    repository: Repository
     id: int
     data: Json
 
 
 @dataclass(frozen=True, slots=True)
-class PullChanged:
-    repository: Repository
+class PullChanged(RepositoryEvent):
     pull: Pull
     action: str
     sender: str
-    time: datetime | None
     label: str | None = None
     changes_closed_issues: bool = False  # an edit that adds or removes "Fixes #12"
 
 
 @dataclass(frozen=True, slots=True)
-class CommentChanged:
-    repository: Repository
+class CommentChanged(RepositoryEvent):
     number: int
     action: str
     comment: Comment
@@ -88,23 +87,21 @@ class CommentChanged:
 
 
 @dataclass(frozen=True, slots=True)
-class ConfigChanged:
-    repository: Repository
+class ConfigChanged(RepositoryEvent):
+    """A push may have changed the config."""
 
 
 @dataclass(frozen=True, slots=True)
-class KnownIssueChanged:
-    repository: Repository
+class KnownIssueChanged(RepositoryEvent):
     number: int
     endorser: str | None  # someone besides its author who has just labelled it or edited its body
     body: str
 
 
 @dataclass(frozen=True, slots=True)
-class RetestClicked:
+class RetestClicked(RepositoryEvent):
     """A button on the bot's own check."""
 
-    repository: Repository
     sha: str
     sender: str
 
@@ -223,13 +220,11 @@ def _pull_request(data: Json) -> PullChanged:
     pull = data["pull_request"]
     _sha(pull["head"]["sha"])
     label = str(data["label"]["name"]) if data.get("label") else None
-    sender, time = payloads.login(data.get("sender")), payloads.moment(pull.get("updated_at"))
+    sender = payloads.login(data.get("sender"))
     changes = data.get("changes") or {}
     earlier_texts = {field: changes[field]["from"] for field in ("title", "body") if field in changes}
     changes_closed_issues = payloads.closed_issues(pull) != payloads.closed_issues({**pull, **earlier_texts})
-    return PullChanged(
-        _repository(data), payloads.pull(pull), data["action"], sender, time, label, changes_closed_issues
-    )
+    return PullChanged(_repository(data), payloads.pull(pull), data["action"], sender, label, changes_closed_issues)
 
 
 def _issue_comment(data: Json) -> CommentChanged | None:

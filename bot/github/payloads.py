@@ -52,7 +52,6 @@ class Comment:
 @dataclass(frozen=True, slots=True)
 class Issue:
     number: int
-    title: str
     body: str
     author: str
     url: str
@@ -190,7 +189,6 @@ def comment(data: Json) -> Comment:
 def issue(data: Json) -> Issue:
     return Issue(
         number=int(data["number"]),
-        title=str(data.get("title") or ""),
         body=str(data.get("body") or ""),
         author=login(data.get("user")),
         url=data.get("html_url", ""),

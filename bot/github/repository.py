@@ -222,8 +222,7 @@ class RepositoryAPI:
     async def finished_runs(self, workflow_id: int, branch: str) -> list[Json]:
         """The latest few of a workflow on a branch of that name, which may be a fork's. Newest first."""
         query = "/actions/workflows/{id}/runs?status=completed&per_page=10{&branch}"
-        found = await self._get_if_any(query, id=workflow_id, branch=branch)
-        return found["workflow_runs"] if found else []
+        return await self._list_if_any(query, "workflow_runs", limit=10, id=workflow_id, branch=branch)
 
     async def workflow_name(self, workflow_id: int) -> str | None:
         found = await self._get_if_any("/actions/workflows/{id}", id=workflow_id)
@@ -336,7 +335,7 @@ class RepositoryAPI:
     # Access and files
 
     async def may_triage(self, login: str) -> bool:
-        access = await self._get_if_any("/collaborators/{login}/permission", login=login) or {}
+        access = await self._access(login)
         # `permission` shows triage as read, and a custom role has a name of its own.
         granted = (access.get("user") or {}).get("permissions") or {}
         return (
@@ -346,8 +345,13 @@ class RepositoryAPI:
         )
 
     async def may_write(self, login: str) -> bool:
-        access = await self._get_if_any("/collaborators/{login}/permission", login=login) or {}
-        return access.get("permission") in ("admin", "write")
+        return (await self._access(login)).get("permission") in ("admin", "write")
+
+    async def _access(self, login: str) -> Json:
+        """No bot has any, since it may only be repeating a stranger."""
+        if login.endswith("[bot]"):
+            return {}
+        return await self._get_if_any("/collaborators/{login}/permission", login=login) or {}
 
     async def file(self, path: str, repository: str | None = None) -> bytes | None:
         """A file on the default branch of this repository, or of another."""

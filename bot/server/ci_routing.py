@@ -1,6 +1,5 @@
 """What one repository's CI events add to the history, and which tasks they make due: a few queries for a batch."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -23,7 +22,6 @@ from bot.model import Repository, State
 from bot.reconcile.configs import keeps_merge_check
 from bot.settings.app import Settings
 from bot.store import pulls
-from bot.store.pulls import PullRecord
 from bot.store.tasks import Mark, Priority, Task, TaskKind
 
 BASE_PATIENCE = 20  # times the usual wait while a base branch's run goes on, since nobody is waiting for a comment
@@ -96,7 +94,7 @@ class _Router:
             if (failed or (matters and not event.is_progress)) and not is_placed:
                 yield Mark(Task.commit(repository.id, event.sha, event.branch), delay, delivery)
 
-    def _note_heard(self, record: PullRecord, events: list[CommitChanged]) -> None:
+    def _note_heard(self, record: pulls.PullRecord, events: list[CommitChanged]) -> None:
         changes: dict[str, object] = {"silent_since": None} if record.silent_since else {}
         ended = [each for each in events if each.ended_run and (record.tracked or each.state is State.FAILED)]
         if runs := [[each.sha, *each.ended_run] for each in ended if each.ended_run]:
@@ -134,21 +132,17 @@ class _Router:
             return self._is_base(place.branch)
         if event.state is not State.PASSED:
             return False
-        red = self._red[place.branch]
+        red = [(workflow, name) for branch, workflow, name in self._red if branch == place.branch]
         if event.workflow is None:  # one job, whose run may go on for hours
             return event.passed is not None and any(name == event.passed.name for _, name in red)
         is_red = any(workflow == event.workflow for workflow, _ in red)
         return is_red or (place.failed and self._is_base(place.branch))
 
     @cached_property
-    def _red(self) -> defaultdict[str, list[tuple[str, str]]]:
-        """The workflow and name of the jobs that are failing on each branch."""
-        red = defaultdict(list)
-        for branch, system, workflow, name in sightings.red_jobs(
-            self._connection, self._repository.id, self._now - FORGOTTEN
-        ):
-            red[branch].append((workflow if system == Actions.name else "", name))
-        return red
+    def _red(self) -> list[tuple[str, str, str]]:
+        """The branch, workflow and name of each job that is failing."""
+        jobs = sightings.red_jobs(self._connection, self._repository.id, self._now - FORGOTTEN)
+        return [(branch, workflow if system == Actions.name else "", name) for branch, system, workflow, name in jobs]
 
 
 def _as_its_failures_are_named(passed: Pass) -> Pass:

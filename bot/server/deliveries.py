@@ -11,9 +11,8 @@ from bot.github.errors import GitHubError, Rejected
 from bot.github.events import is_read
 from bot.metrics import REDELIVERIES
 from bot.services import Services
-from bot.store import tasks
 from bot.store.database import checkpoint, save_checkpoint, shared_time
-from bot.store.tasks import Followup, Mark, Task, TaskKind
+from bot.store.tasks import Followup, Mark, Task, TaskKind, subjects
 
 LISTED, RELISTED = "deliveries", "late deliveries"  # checkpoints
 WINDOW = timedelta(days=3)  # as long as GitHub keeps them
@@ -40,9 +39,7 @@ async def recover_deliveries(services: Services, app: App) -> Followup:
     since = now - WINDOW
     if listed:
         since = min(listed, relisted or listed) - LATENESS if is_second_look else listed - OVERLAP
-    in_hand = {
-        each for subject in await database.run(tasks.subjects, TaskKind.REDELIVERY) for each in subject.split(",")
-    }
+    in_hand = {asked for batch in await database.run(subjects, TaskKind.REDELIVERY) for asked in batch.split(",")}
     missed, newest = await _missed(app.deliveries(), since)
     ids = [str(each.id) for each in sorted(missed, key=_turn) if str(each.id) not in in_hand]
 

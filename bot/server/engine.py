@@ -66,7 +66,6 @@ class Queue:
         self._workflows: set[asyncio.Task[Any]] = set()
         self._stopping = asyncio.Event()
         self._flooded_until = 0.0
-        self._timekeeper: asyncio.Task[None] | None = None
         self._clock_error = 0.0  # by which this replica's clock is ahead of the database's
 
     async def start(self, handle: Handler) -> None:
@@ -97,8 +96,7 @@ class Queue:
     async def stop(self, grace: float) -> None:
         """What is unfinished after `grace` seconds is left for another replica, or the next start."""
         self._stopping.set()
-        if self._timekeeper:
-            self._timekeeper.cancel()
+        self._timekeeper.cancel()
         if self._running:
             await asyncio.wait(self._running, timeout=grace)
         for task in (*self._running, *self._reads.values(), *self._wakers):
@@ -112,13 +110,14 @@ class Queue:
     def schedule(self, connection: sa.Connection, marks: Iterable[Mark]) -> None:
         """In the caller's transaction, so that no change is stored without the work that it needs."""
         for booking in tasks.mark(connection, marks):
+            repository = repositories.get(connection, booking.task.repository_id)
             options = EnqueueOptions(
                 workflow_name=WORKFLOW,
                 workflow_id=booking.workflow,
                 queue_name=QUEUE,
                 app_version=VERSION,
                 priority=booking.priority,
-                queue_partition_key=str(repositories.installation_of(connection, booking.task.repository_id)),
+                queue_partition_key=str(repository.installation if repository else 0),
             )
             after_commit(connection, self._wake)
             self._client.enqueue_in_transaction(connection, options, asdict(booking))

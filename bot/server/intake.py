@@ -10,7 +10,7 @@ from bot.ci.systems import announced_state
 from bot.features.commands.parsing import parse_commands
 from bot.features.comment.wording import MARKER
 from bot.github.app import App
-from bot.github.events import CommentChanged, Event, JobFailed, PullChanged, Removed
+from bot.github.events import CommentChanged, Event, JobFailed, PullChanged, RepositoryEvent
 from bot.server.engine import Queue
 from bot.server.routing import Delivered, route
 from bot.services import Services
@@ -24,33 +24,27 @@ MAX_WAITING = 5000
 CONFIG_AGE = timedelta(hours=1)  # after which it may have gained a `merge_check`, if no push tells of that
 
 
-class Overloaded(Exception):
-    pass
-
-
 class Intake:
     def __init__(self, services: Services, app: App, queue: Queue) -> None:
         self._services = services
         self._app = app
         self._queue = queue
-        self._waiting: list[tuple[Delivered, asyncio.Future[None]]] = []
+        self._waiting: asyncio.Queue[tuple[Delivered, asyncio.Future[None]]] = asyncio.Queue(MAX_WAITING)
         self._writer: asyncio.Task[None] | None = None
 
     async def take(self, delivery: str, event: Event) -> bool:
-        """Returns once the event is on disk, or False if it is of no interest."""
+        """Return once the event is on disk, or False if it is of no interest. Raise QueueFull if too many wait."""
         if (delivered := await self._screen(delivery, event)) is None:
             return False
-        if len(self._waiting) >= MAX_WAITING:
-            raise Overloaded
         stored = asyncio.get_running_loop().create_future()
-        self._waiting.append((delivered, stored))
+        self._waiting.put_nowait((delivered, stored))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write_all())
         await asyncio.shield(stored)
         return True
 
     async def _screen(self, delivery: str, event: Event) -> Delivered | None:
-        if not isinstance(event, Removed) and not self._services.settings.allows(event.repository.owner):
+        if isinstance(event, RepositoryEvent) and not self._services.settings.allows(event.repository.owner):
             return None
         if isinstance(event, PullChanged) and event.sender == self._app.known_login:
             return None
@@ -71,8 +65,8 @@ class Intake:
         return Delivered(delivery, event, commands) if commands or announced_state(body) else None
 
     async def _write_all(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting[:MAX_BATCH], self._waiting[MAX_BATCH:]
+        while size := min(self._waiting.qsize(), MAX_BATCH):
+            batch = [self._waiting.get_nowait() for _ in range(size)]
             if len(batch) >= FLOOD_BATCH:  # GitHub waits for replies, and for nothing else
                 self._queue.note_flood()
             await self._write(batch)
@@ -92,7 +86,7 @@ class Intake:
                 stored.set_result(None)
 
     def _store(self, connection: sa.Connection, batch: Sequence[Delivered]) -> None:
-        events = [each.event for each in batch if not isinstance(each.event, Removed)]
+        events = [each.event for each in batch if isinstance(each.event, RepositoryEvent)]
         seen = {event.repository.id: event.repository for event in events}
         repositories.save(connection, seen.values())
         marks = route(connection, batch, self._services.settings)

@@ -82,8 +82,10 @@ def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings
         yield Mark(task, 0, delivery)
     elif not event.label:
         # A late event can leave an old head here. That costs a lookup, or is mended by the reconcile.
-        pushed = _latest(record.pushed, event.time if event.action in PUSHES else None)
-        reset = precise_time(event.time, datetime.now(UTC)) if event.action in ("synchronize", "enqueued") else None
+        pushed = _latest(record.pushed, event.pull.updated if event.action in PUSHES else None)
+        reset = (
+            precise_time(event.pull.updated, datetime.now(UTC)) if event.action in ("synchronize", "enqueued") else None
+        )
         changes: dict[str, object] = {"pushed": pushed, "queue_reset": _latest(record.queue_reset, reset)}
         is_followed = record.tracked or record.may_have_comment
         if event.action in (*ARRIVALS, "edited") and not is_followed:

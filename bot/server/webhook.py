@@ -11,7 +11,7 @@ from gidgethub import BadRequest, ValidationFailure, sansio
 
 from bot.github.events import MalformedEvent, parse_event
 from bot.metrics import DELIVERIES
-from bot.server.intake import Intake, Overloaded
+from bot.server.intake import Intake
 
 MAX_BODY = 25 << 20  # GitHub sends nothing larger
 STORE_SECONDS = 8  # GitHub waits for 10
@@ -45,7 +45,7 @@ class Webhook:
             event = parse_event(name, payload)
             async with asyncio.timeout(STORE_SECONDS):
                 is_stored = event is not None and await self._intake.take(_delivery_id(request), event)
-        except (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError, TimeoutError, Overloaded):
+        except (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError, TimeoutError, asyncio.QueueFull):
             return "unstored", 503, "The database did not take the event."
         except MalformedEvent as error:
             return "malformed", 400, ascii(str(error))[1:-1]

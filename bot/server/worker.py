@@ -83,14 +83,15 @@ class Worker:
     async def _run(self, task: Task, services: Services, failures: int) -> Followup:
         if task.kind in (TaskKind.DELIVERIES, TaskKind.FIRST_CONFIG):  # the first runs at each start
             await self.app.describe()
-        if task.kind is TaskKind.FIRST_CONFIG and not self.app.may_write_checks:
-            return Followup()
-        if task.kind is TaskKind.DELIVERIES:
-            return await recover_deliveries(services, self.app)
-        if task.kind is TaskKind.REDELIVERY:
-            return await redeliver(services, self.app, task.subject)
-        if task.kind is TaskKind.HOUSEKEEPING:
-            return await keep_house(services, self.queue)
+        match task.kind:
+            case TaskKind.FIRST_CONFIG if not self.app.may_write_checks:
+                return Followup()
+            case TaskKind.DELIVERIES:
+                return await recover_deliveries(services, self.app)
+            case TaskKind.REDELIVERY:
+                return await redeliver(services, self.app, task.subject)
+            case TaskKind.HOUSEKEEPING:
+                return await keep_house(services, self.queue)
         repository = await services.database.run(repositories.get, task.repository_id)
         if repository is None or not services.settings.allows(repository.owner):
             return Followup()

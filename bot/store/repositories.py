@@ -15,7 +15,6 @@ PRUNE_BATCH = 5000
 TOUCH_INTERVAL = timedelta(hours=1)
 IS_ONE = repositories.c.repository_id == sa.bindparam("id")
 ONE = sa.select(repositories).where(IS_ONE)
-INSTALLATION = sa.select(repositories.c.installation).where(IS_ONE)
 CONFIG = sa.select(repositories.c.config, repositories.c.config_error, repositories.c.config_read).where(IS_ONE)
 
 
@@ -47,10 +46,6 @@ def get(connection: sa.Connection, repository_id: int) -> Repository | None:
 
 def of_installation(connection: sa.Connection, installation: int) -> list[Repository]:
     return find(connection, repositories.c.installation == installation)
-
-
-def installation_of(connection: sa.Connection, repository_id: int) -> int:
-    return connection.scalar(INSTALLATION, {"id": repository_id}) or 0
 
 
 def config(connection: sa.Connection, repository_id: int) -> StoredConfig:

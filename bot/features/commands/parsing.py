@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -87,7 +87,7 @@ def parse_commands(comment: str) -> dict[Verb, tuple[str, ...]]:
     arguments = defaultdict(list)
     for verb, argument in list(commands)[:MAX_COMMANDS]:
         arguments[verb].append(argument)
-    return {verb: tuple(each) for verb, each in arguments.items()}
+    return {verb: tuple(given) for verb, given in arguments.items()}
 
 
 def job_name(typed: str) -> str:
@@ -116,11 +116,6 @@ def _plain_lines(comment: str) -> Iterator[str]:
 
 
 def _paragraph_lines(tokens: list[Token]) -> Iterator[str]:
-    line: list[Token] = []
-    for token in [*tokens, Token("softbreak", "", 0)]:
-        if token.type not in ("softbreak", "hardbreak"):
-            line.append(token)
-            continue
-        if line and line[0].type == "text":
-            yield "".join(part.content for part in line).strip()
-        line = []
+    for _, (first, *rest) in groupby(tokens, lambda token: token.type in ("softbreak", "hardbreak")):
+        if first.type == "text":
+            yield "".join(token.content for token in (first, *rest)).strip()

@@ -24,7 +24,7 @@ from bot.judge.result import Result
 from bot.model import KNOWN_ISSUE_LABEL, State, Verdict
 from bot.text import inert
 from bot.text.removals import PLACEHOLDER, clean_diagnosis
-from bot.text.words import listed
+from bot.text.words import joined
 
 VERDICTS = {"code": Verdict.CODE, "infrastructure": Verdict.INFRASTRUCTURE, "infra": Verdict.INFRASTRUCTURE}
 NEED_THE_APP = (Verb.VERDICT, Verb.OVERRIDE)
@@ -43,7 +43,7 @@ class StillReading(Exception):
 
 async def run_commands(step: Reconciliation) -> bool:
     """Return whether there were any."""
-    waiting = [each for each in step.requests.commands if each.state is RequestState.WAITING]
+    waiting = [request for request in step.requests.commands if request.state is RequestState.WAITING]
     for request in waiting:
         with suppress(StillReading):
             await step.requests.save(await _carry_out(step, request))
@@ -68,23 +68,22 @@ async def _carry_out(step: Reconciliation, request: Request) -> Request:
 
 async def _known(step: Reconciliation, request: Request, name: str) -> None:
     services, api, result = step.services, step.api, _failed_job(step, name)
-    assert result.diagnosis
     if not (result.job.quotable and step.decision.may_quote):
         raise Refusal("that job's log is not public, and the issue would quote it")
-    if may_hide_failures(result.diagnosis):
+    if may_hide_failures(result.reading):
         raise Refusal(UNLISTED)
-    if was_stopped(result.diagnosis):
+    if was_stopped(result.reading):
         raise Refusal(TOO_GENERIC)
     await list_known_issues(services, api)  # which shows the issue, if this command has opened it before
     matches = await asyncio.to_thread(find_matches, [result], await load_known_issues(services, api))
     matched = {match.finding for match in matches.get(result.job.id, ())}
     new = tuple(
-        finding for finding in result.diagnosis.findings if finding not in matched | result.evidence.past.inherited
+        finding for finding in result.reading.findings if finding not in matched | result.evidence.past.inherited
     )
     if matched and not new:
         return
-    shown = replace(result, diagnosis=clean_diagnosis(result.diagnosis, step.decision.removed))
-    blocks = blocks_for(result.diagnosis, new)
+    shown = replace(result, diagnosis=clean_diagnosis(result.reading, step.decision.removed))
+    blocks = blocks_for(result.reading, new)
     if PLACEHOLDER in "".join(blocks).replace("\\", "") or not set(blocks) <= set(blocks_for(shown.reading)):
         raise Refusal("the issue would quote text that was removed from the comment. Write the issue yourself")
     if not blocks:
@@ -107,8 +106,7 @@ async def _verdict(step: Reconciliation, request: Request, argument: str) -> Non
     word = job_name(word)
     if word not in (*VERDICTS, RESET):
         raise Refusal("it needs a job's name, and then `code`, `infrastructure` or `reset`")
-    diagnosis, repository_id = _failed_job(step, name).diagnosis, step.api.repository.id
-    assert diagnosis
+    diagnosis, repository_id = _failed_job(step, name).reading, step.api.repository.id
     if not (cause := cause_of(diagnosis)):
         raise Refusal(TOO_GENERIC)
     if VERDICTS.get(word) is Verdict.INFRASTRUCTURE and may_hide_failures(diagnosis):
@@ -137,14 +135,14 @@ def _failed_job(step: Reconciliation, typed: str) -> Result:
     """Several jobs will do if they have one cause."""
     name = job_name(typed)
     failed = [result for result in step.decision.results if result.job.state is State.FAILED and not result.consequence]
-    exact = [each for each in failed if name in spellings(each.job)]
-    named = exact or [each for each in failed if jobs_named([each.job], name)]
+    exact = [result for result in failed if name in spellings(result.job)]
+    named = exact or [result for result in failed if jobs_named([result.job], name)]
     if not named:
         raise Refusal(f"no failed job's name contains {inert.code(name)}" if name else "no job has failed")
-    if not all(each.is_read for each in named):
+    if not all(result.is_read for result in named):
         raise StillReading
-    if len({each.diagnosis and cause_of(each.diagnosis) for each in named}) > 1:
-        names = "".join(listed([inert.code(each.job.sharded_name) for each in named]))
+    if len({result.diagnosis and cause_of(result.diagnosis) for result in named}) > 1:
+        names = joined([inert.code(result.job.sharded_name) for result in named])
         raise Refusal(f"{names} failed in different ways. Name one of them, as the comment prints it")
     return named[0]
 

@@ -12,7 +12,6 @@ from bot.features.writes import best_effort, find_own_comment
 from bot.model import Pull
 from bot.services import Services
 from bot.store import pulls
-from bot.store.pulls import PullRecord
 
 OPEN = (RequestState.NEW, RequestState.WAITING)
 GRANTED = (RequestState.WAITING, RequestState.DONE, RequestState.UNDER_WAY)
@@ -21,7 +20,7 @@ REACTIONS = {**dict.fromkeys(GRANTED, "+1"), RequestState.DENIED: "-1"}
 
 class Requests:
     def __init__(
-        self, services: Services, commit: Commit, pull: Pull, record: PullRecord, stored: Sequence[Request]
+        self, services: Services, commit: Commit, pull: Pull, record: pulls.PullRecord, stored: Sequence[Request]
     ) -> None:
         self._services = services
         self._api, self._config, self._pull = commit.api, commit.config, pull
@@ -116,11 +115,10 @@ class Requests:
         needed = USAGES[request.verb].access
         if needed is Access.ANYONE:
             return needed
-        if not request.actor.endswith("[bot]"):
-            has_access = self._api.may_write if needed is Access.WRITE else self._api.may_triage
-            if await has_access(request.actor):
-                return max(needed, Access.TRIAGE)
-        elif request.label:  # another App that labels could start a loop, so it gets a budget too
+        has_access = self._api.may_write if needed is Access.WRITE else self._api.may_triage
+        if await has_access(request.actor):
+            return max(needed, Access.TRIAGE)
+        if request.label and request.actor.endswith("[bot]"):  # it could start a loop, so it gets a budget too
             return Access.AUTHOR
         return Access.AUTHOR if request.actor == self._pull.author else Access.ANYONE
 

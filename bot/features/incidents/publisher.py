@@ -13,9 +13,7 @@ import sqlalchemy as sa
 import structlog
 
 from bot.config import Config, revive
-from bot.features.incidents import chat
-from bot.features.incidents import queries as incidents
-from bot.features.incidents import wording as alerts
+from bot.features.incidents import chat, queries, wording
 from bot.features.incidents.policy import Incident
 from bot.features.incidents.review import review_incidents
 from bot.github.errors import RateLimited, Rejected, Unreachable
@@ -60,7 +58,7 @@ class _IncidentPublisher:
             await self._save(announced=self._incident.state)
         elif (key := ("dry run", self._incident.id)) not in self._services.recent:
             self._services.recent[key] = True
-            log.info("dry run", incident=alerts.issue_title(self._incident))
+            log.info("dry run", incident=wording.issue_title(self._incident))
 
     async def publish(self, config: Config) -> None:
         """The message does not depend on GitHub, which may be what is down."""
@@ -83,7 +81,7 @@ class _IncidentPublisher:
         digest = sha256(ascii((incident.description, incident.ended, incident.has_relapsed)).encode()).hexdigest()
         if digest == incident.issue_digest:
             return
-        title, body = alerts.issue_title(incident), alerts.issue_body(await self._with_all_commits(), api.repository)
+        title, body = wording.issue_title(incident), wording.issue_body(await self._with_all_commits(), api.repository)
         try:
             if issue := await self._find_issue():
                 await self._edit(issue, body)
@@ -103,14 +101,14 @@ class _IncidentPublisher:
         if not incident.issue_tried:
             return None
         # Its creation was cut short. Anyone can copy its marker, so its author counts too.
-        login, marker = await self._services.author.login(), alerts.issue_marker(incident)
+        login, marker = await self._services.author.login(), wording.issue_marker(incident)
         found = await self._api.issues(creator=login, state="all")
         return next((each for each in found if each.author == login and each.body.startswith(marker)), None)
 
     async def _edit(self, issue: Issue, body: str) -> None:
         """What a person has written or removed is left alone, and so is an issue that one has closed."""
         incident, fields = self._incident, {}
-        if alerts.is_as_written(incident, issue.body) and issue.body != body:
+        if wording.is_as_written(incident, issue.body) and issue.body != body:
             fields = {"body": body}
         if bool(incident.ended) != incident.issue_closed:
             fields["state"] = "closed" if incident.ended else "open"
@@ -132,7 +130,7 @@ class _IncidentPublisher:
     async def _announce(self, url: str) -> None:
         """It is stored as sent beforehand, since a chat server can't be asked what it has got."""
         before = self._incident.announced
-        message = alerts.message(await self._with_all_commits(), self._api.repository)
+        message = wording.message(await self._with_all_commits(), self._api.repository)
         await self._save(announced=self._incident.state)
         if not await chat.send(url, message):
             await self._save(announced=before)
@@ -140,4 +138,4 @@ class _IncidentPublisher:
 
     async def _save(self, **changes: Any) -> None:
         self._incident = replace(self._incident, **changes)
-        await self._services.database.run(incidents.save, self._api.repository.id, [self._incident])
+        await self._services.database.run(queries.save, self._api.repository.id, [self._incident])

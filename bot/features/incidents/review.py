@@ -8,7 +8,6 @@ import sqlalchemy as sa
 
 from bot.config import Config
 from bot.features.incidents import policy, queries
-from bot.features.incidents.policy import Incident, IncidentKind, Suspects, Trouble
 from bot.features.known_issues.queries import corrections_of
 from bot.features.merge_check.policy import is_ignored
 from bot.history.lookup import History
@@ -20,12 +19,12 @@ from bot.model import Diagnosis, Repository, Verdict
 from bot.store import pulls
 
 RECHECK = timedelta(minutes=5)  # since trouble can end, or be confirmed, by time alone
-RECENT = max(kind.relapse_window for kind in IncidentKind)
+RECENT = max(kind.relapse_window for kind in policy.IncidentKind)
 
 
 def review_incidents(
     connection: sa.Connection, repository: Repository, config: Config, now: datetime
-) -> tuple[list[Incident], datetime | None]:
+) -> tuple[list[policy.Incident], datetime | None]:
     """The open and recent incidents, and when to look again."""
     troubles = list(_TroubleFinder(connection, repository, config, now).find())
     found = policy.advance(queries.since(connection, repository.id, now - RECENT), troubles, now)
@@ -33,16 +32,16 @@ def review_incidents(
     return found, now + RECHECK if troubles or not all(each.ended for each in found) else None
 
 
-def find_suspects(connection: sa.Connection, repository_id: int, first: Sighting) -> Suspects:
+def find_suspects(connection: sa.Connection, repository_id: int, first: Sighting) -> policy.Suspects:
     """`first` is a job's first failure on a base branch since it last passed there."""
     assert first.branch
     earlier = passes.on(branches.shas_until(repository_id, first.branch, first.position))
     if not (last_pass := passes.last_of(connection, repository_id, first.job, earlier)):
-        return Suspects(None, first.sha, first.suspects)
+        return policy.Suspects(None, first.sha, first.suspects)
     start = branches.position(connection, repository_id, last_pass.sha, first.branch)
     later = branches.after(connection, repository_id, first.branch, start)
     between = tuple(each.sha for each in later if each.position <= first.position)
-    return Suspects(last_pass.sha, first.sha, first.suspects or between)
+    return policy.Suspects(last_pass.sha, first.sha, first.suspects or between)
 
 
 class _TroubleFinder:
@@ -51,7 +50,7 @@ class _TroubleFinder:
         self._scope = connection, repository.id
         self._history, self._corrections = History(*self._scope, now), corrections_of(*self._scope)
 
-    def find(self) -> Iterator[Trouble]:
+    def find(self) -> Iterator[policy.Trouble]:
         for host in sightings.suspect_machines(*self._scope, self._now - machines.IDLE):
             sickness = self._history.sickness(host)
             if sickness and sum(map(self._counts, sickness.faults)) >= machines.FAULTS:
@@ -62,7 +61,7 @@ class _TroubleFinder:
                 yield policy.outage(counted)
         yield from self._failing_branches()
 
-    def _failing_branches(self) -> Iterator[Trouble]:
+    def _failing_branches(self) -> Iterator[policy.Trouble]:
         groups = defaultdict[tuple[str | None, str | None], list[tuple[Sighting, Sighting]]](list)
         for streak in sightings.red_streaks(*self._scope, self._now - base.FORGOTTEN):
             read = [each for each in streak if each.verdict]

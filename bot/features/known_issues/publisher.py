@@ -12,7 +12,7 @@ from bot.features.known_issues import queries as known_issues
 from bot.features.known_issues.blocks import parse_blocks
 from bot.features.known_issues.policy import QUIET, KnownIssue
 from bot.features.known_issues.queries import IssueRecord, ListedIssue
-from bot.features.known_issues.wording import HITS_MARKER, ISSUE_MARKER, hits_comment, quiet_comment
+from bot.features.known_issues.wording import HITS_MARKER, ISSUE_MARKER, QUIET_COMMENT, hits_comment
 from bot.features.writes import best_effort, find_own_comment
 from bot.github.errors import Rejected
 from bot.github.payloads import Issue
@@ -129,7 +129,7 @@ async def _trusted_version(api: RepositoryAPI, issue: Issue) -> str | None:
 
 async def _may_triage(api: RepositoryAPI, login: str) -> bool:
     with suppress(Rejected):  # a token without push access is not told
-        return not login.endswith("[bot]") and await api.may_triage(login)
+        return await api.may_triage(login)
     return False
 
 
@@ -143,7 +143,7 @@ async def _keep_comment(services: Services, api: RepositoryAPI, record: IssueRec
         refusal = str(error) if record.body is not None else None
     is_sound = bool(record.is_current) and not refusal
     if is_sound and now - record.last_active >= QUIET:
-        text = quiet_comment()
+        text = QUIET_COMMENT
     else:
         text = hits_comment(hits, refusal=refusal, is_trusted=bool(record.is_current), applies=record.body is not None)
     is_recent = record.comment_written and now - record.comment_written < EDIT_INTERVAL

@@ -17,17 +17,13 @@ from bot.store.tables import corrections, diagnoses, issue_hits, known_issues, p
 @dataclass(frozen=True, slots=True)
 class ListedIssue:
     number: int
-    url: str
+    url: str | None  # None until the issue has been seen in GitHub's list
     body: str | None  # the latest that someone with triage access wrote or labelled
-    is_current: bool  # False if nobody with triage access stands behind the present body
+    is_current: bool | None  # False if nobody with triage access stands behind the present body
 
 
 @dataclass(frozen=True, slots=True)
-class IssueRecord:
-    number: int
-    url: str | None  # None until the issue has been seen in GitHub's list
-    body: str | None
-    is_current: bool | None
+class IssueRecord(ListedIssue):
     endorser: str | None  # the last person besides its author to label or edit it
     endorsed_body: str | None  # as it then was
     last_active: datetime  # its last hit, or when it became known

@@ -11,6 +11,7 @@ from bot.text.words import count
 
 ISSUE_MARKER = "<!-- ci-triage known issue -->"
 HITS_MARKER = "<!-- ci-triage hits -->"
+QUIET_COMMENT = f"{HITS_MARKER}\n\n**No hits for {QUIET.days} days.** If the failure is fixed, close this issue."
 SHOWN_HITS = 20
 UNTRUSTED = (
     f"Someone with triage access has to read it, and then take the label `{KNOWN_ISSUE_LABEL}` off and add it again."
@@ -18,8 +19,7 @@ UNTRUSTED = (
 
 
 def issue_title(result: Result) -> str:
-    assert result.diagnosis
-    tests = result.diagnosis.tests
+    tests = result.reading.tests
     return f"Known CI failure: {inert.plain(tests[0] if len(tests) == 1 else result.job.name)}"
 
 
@@ -47,10 +47,6 @@ def hits_comment(hits: Sequence[IssueHit], *, refusal: str | None, is_trusted: b
     if applies and not is_trusted:
         paragraphs.append(f"The latest edit does not count, and the text from before it still applies. {UNTRUSTED}")
     return "\n\n".join([HITS_MARKER, *paragraphs])
-
-
-def quiet_comment() -> str:
-    return f"{HITS_MARKER}\n\n**No hits for {QUIET.days} days.** If the failure is fixed, close this issue."
 
 
 def _hits(hits: Sequence[IssueHit]) -> list[str]:
