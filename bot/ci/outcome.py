@@ -1,11 +1,11 @@
 """How a job ended, in the terms that every CI system's answers are parsed into."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.classify.test_runs import Outcome, TestRun, full_name
+from bot.groups import grouped
 from bot.model import Clues, Diagnosis, Job, Location, State, Verdict
 
 Json = Mapping[str, Any]
@@ -31,9 +31,8 @@ class JobOutcome:
 
 def number_namesakes(jobs: Iterable[tuple[JobOutcome, str]]) -> list[JobOutcome]:
     """Jobs that share a name are numbered in the order of the text beside each, which a retry must not change."""
-    listed, namesakes = list(jobs), defaultdict(list)
-    for index, (job, order) in enumerate(listed):
-        namesakes[job.name, job.shard].append((order, index))
+    listed = list(jobs)
+    namesakes = grouped(((job.name, job.shard), (order, index)) for index, (job, order) in enumerate(listed))
     groups = (sorted(group) for group in namesakes.values() if len(group) > 1)
     numbers = {index: number for group in groups for number, (_, index) in enumerate(group, 1)}
     return [

@@ -1,6 +1,5 @@
 """What the bot knows of each pull request: its head, its comment and its label."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -8,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bot.groups import grouped
 from bot.model import Pull, Repository
 from bot.store.database import upsert
 from bot.store.tables import pulls
@@ -60,10 +60,8 @@ def get(connection: sa.Connection, key: PullKey) -> PullRecord:
 
 
 def at_heads(connection: sa.Connection, repository_id: int, shas: Collection[str]) -> dict[str, list[PullRecord]]:
-    found = defaultdict(list)
-    for row in connection.execute(AT_HEADS, {"repository": repository_id, "shas": list(shas)}):
-        found[row.sha].append(PullRecord(*row))
-    return dict(found)
+    rows = connection.execute(AT_HEADS, {"repository": repository_id, "shas": list(shas)})
+    return dict(grouped((row.sha, PullRecord(*row)) for row in rows))
 
 
 def awaiting(connection: sa.Connection, repository_id: int) -> list[PullRecord]:

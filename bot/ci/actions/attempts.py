@@ -11,6 +11,7 @@ from bot.ci.actions.listing import listed_job, number_namesakes, trace
 from bot.ci.actions.runs import run_of
 from bot.github.payloads import Json, moment, state_of
 from bot.github.repository import RepositoryAPI
+from bot.groups import grouped
 from bot.model import Job, State
 
 
@@ -22,10 +23,7 @@ class ReplacedJob:
 
 async def replaced_jobs(api: RepositoryAPI, jobs: Sequence[Job]) -> list[ReplacedJob]:
     """The attempts at these jobs that were run again, oldest first."""
-    by_run = defaultdict(list)
-    for job in jobs:
-        if job.attempt > 1 and not job.is_whole_run:
-            by_run[run_of(job).data["id"]].append(job)
+    by_run = grouped((run_of(job).data["id"], job) for job in jobs if job.attempt > 1 and not job.is_whole_run)
     listings = await asyncio.gather(*(api.run_jobs(run, "all") for run in by_run))
     return [job for pair in zip(by_run.values(), listings, strict=True) for job in _replaced(*pair)]
 

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -29,6 +28,7 @@ from bot.ci.protocol import Commit, JobOutput, NoLog, System, Unavailable, Uncon
 from bot.ci.reports import Reports, conclusion_reason
 from bot.github.errors import Rejected, Unreachable
 from bot.github.payloads import ACTIONS_APP, CHECK, Json, moment, state_of
+from bot.groups import grouped
 from bot.model import (
     BILLING_RULE,
     DEPLOYMENT_EVENTS,
@@ -66,10 +66,8 @@ class Actions(System):
         return report.system == CHECK and report.workflow == ACTIONS_APP
 
     async def jobs(self, commit: Commit, reports: Sequence[Job]) -> list[Job]:
-        suites: defaultdict[int, list[Job]] = defaultdict(list)
         oldest_first = sorted(reports, key=lambda check: check.report.id)
-        for check in oldest_first:
-            suites[check.report.suite].append(check)
+        suites = grouped((check.report.suite, check) for check in oldest_first)
         runs = await present_runs(commit, suites)
         own = await own_runs(commit, runs)
         jobs: list[Job] = []

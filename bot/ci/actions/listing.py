@@ -1,6 +1,6 @@
 """What a run's list of jobs adds to its check runs, which lack steps and runners, and hide namesakes."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import dropwhile
@@ -9,6 +9,7 @@ from bot.ci.actions.runs import links_to_job
 from bot.github import payloads
 from bot.github.payloads import Json, moment, state_of
 from bot.github.repository import RepositoryAPI
+from bot.groups import grouped
 from bot.hosts import named_machine
 from bot.model import Clues, Job, JobStep, State
 
@@ -82,9 +83,8 @@ async def read_listing(api: RepositoryAPI, run: Json | None, checks: Sequence[Jo
 
 def number_namesakes(jobs: Sequence[Json]) -> Mapping[int, str]:
     """Numbers namesakes from the second on. A job that a later attempt only copied is known again by its times."""
-    namesakes = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: (job.get("run_attempt", 1), job["id"])):
-        namesakes[job["name"], job.get("run_attempt", 1)].append(job)
+    oldest_first = sorted(jobs, key=lambda job: (job.get("run_attempt", 1), job["id"]))
+    namesakes = grouped(((job["name"], job.get("run_attempt", 1)), job) for job in oldest_first)
     places: dict[int, int] = {}
     for (name, attempt), group in namesakes.items():
         before = namesakes.get((name, attempt - 1), [])

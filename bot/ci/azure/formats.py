@@ -1,6 +1,5 @@
 """A build on Azure Pipelines, its timeline and its test runs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from urllib.parse import urlencode
@@ -17,6 +16,7 @@ from bot.ci.outcome import (
 )
 from bot.ci.triggers import BuildTrigger
 from bot.classify.test_runs import VSTEST_FAILURES, TestRun
+from bot.groups import grouped
 from bot.hosts import named_machine
 from bot.model import Annotation, Clues, JobStep, State
 
@@ -78,9 +78,7 @@ def _plain(identifier: str) -> str:
 def _jobs(timeline: Json, page: str) -> Iterator[tuple[JobOutcome, str]]:
     records = sorted(each(timeline, "records"), key=lambda record: record.get("order") or 0)
     by_id = {record["id"]: record for record in records}
-    children = defaultdict(list)
-    for record in records:
-        children[record.get("parentId")].append(record)
+    children = grouped((record.get("parentId"), record) for record in records)
     for job in records:
         if job.get("type") == "Job":
             phase = by_id.get(job.get("parentId"), {})

@@ -1,7 +1,6 @@
 """The commands that people type in a pull request's comments, and who may use each."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
@@ -10,6 +9,7 @@ from itertools import groupby, pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bot.groups import grouped
 from bot.job_names import normalized
 
 MAX_COMMANDS = 20
@@ -84,9 +84,7 @@ def parse_commands(comment: str) -> dict[Verb, tuple[str, ...]]:
     if not PREFIX.search(comment):
         return {}
     commands = dict.fromkeys(_command(found) for line in _plain_lines(comment) if (found := COMMAND.fullmatch(line)))
-    arguments = defaultdict(list)
-    for verb, argument in list(commands)[:MAX_COMMANDS]:
-        arguments[verb].append(argument)
+    arguments = grouped(list(commands)[:MAX_COMMANDS])
     return {verb: tuple(given) for verb, given in arguments.items()}
 
 

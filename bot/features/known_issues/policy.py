@@ -1,7 +1,6 @@
 """Known issues: the failures that an open issue names, and the jobs that it therefore covers."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,6 +9,7 @@ from functools import lru_cache
 import re2
 
 from bot.features.known_issues.blocks import Block, failures_of, messages_of
+from bot.groups import grouped
 from bot.job_names import matches_any
 from bot.judge.causes import may_hide_failures
 from bot.judge.evidence import Change, Fact, KnownFailure
@@ -74,10 +74,7 @@ def find_matches(results: Sequence[Result], issues: Sequence[KnownIssue]) -> dic
 
 
 def signatures_by_issue(matches: Sequence[Match]) -> dict[int, list[str]]:
-    matched = defaultdict(list)
-    for match in matches:
-        matched[match.issue.number].append(_signature(match.finding))
-    return matched
+    return grouped((match.issue.number, _signature(match.finding)) for match in matches)
 
 
 def recalled_matches(result: Result, issues: Sequence[KnownIssue], matched: Mapping[int, Sequence[str]]) -> list[Match]:
@@ -159,12 +156,11 @@ class _Expressions:
 class _BlockIndex:
     def __init__(self, issues: Sequence[KnownIssue]) -> None:
         self._blocks = [(issue, block) for issue in issues for block in issue.blocks]
-        self._by_test, self._by_pattern = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-        for position, (_, block) in enumerate(self._blocks):
-            if block.test:
-                self._by_test[_glob_expression(block.test)].append(position)
-            elif block.pattern:
-                self._by_pattern[block.pattern].append(position)
+        placed = [(position, block) for position, (_, block) in enumerate(self._blocks)]
+        self._by_test = grouped((_glob_expression(block.test), position) for position, block in placed if block.test)
+        self._by_pattern = grouped(
+            (block.pattern, position) for position, block in placed if block.pattern and not block.test
+        )
         self._tests, self._patterns = _Expressions(self._by_test), _Expressions(self._by_pattern)
 
     def matches(self, result: Result) -> Iterator[Match]:
