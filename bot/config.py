@@ -149,15 +149,16 @@ def _refuse_bombs(text: str) -> None:
 def _describe(error: ErrorDetails, document: Any, model: type[BaseModel]) -> str:
     path = error["loc"]
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
-    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known = model.model_fields if len(path) == 1 else [field.name for field in fields(CustomRule)]
-        message = "unknown key" + _suggestion(str(path[-1]), list(known))
-    elif error["type"] == "tuple_type":
-        message = "Input should be a list"
-    elif error["type"] == "dataclass_type":
-        message = "Input should be `key: value` lines"
-    else:
-        message = error["msg"].removeprefix("Value error, ")
+    match error["type"]:
+        case "extra_forbidden" | "unexpected_keyword_argument":
+            known = model.model_fields if len(path) == 1 else [field.name for field in fields(CustomRule)]
+            message = "unknown key" + _suggestion(str(path[-1]), list(known))
+        case "tuple_type":
+            message = "Input should be a list"
+        case "dataclass_type":
+            message = "Input should be `key: value` lines"
+        case _:
+            message = error["msg"].removeprefix("Value error, ")
     return f"line {_line_of(path, document)}: {key}: {message}" if key else message
 
 

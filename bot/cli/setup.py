@@ -59,7 +59,7 @@ def command(
 
     from yarl import URL
 
-    from bot.github.registration import Site
+    from bot.github.registration import MERGE_CHECK_PERMISSIONS, PERMISSIONS, Site
     from bot.install import dialogue, env_file
     from bot.install.manifest_flow import AppRequest
     from bot.settings.environment import read_env_file, values_of
@@ -74,8 +74,9 @@ def command(
         raise click.ClickException(".env names an App already. `ci-triage doctor` checks it; --replace makes another.")
     if URL(url).host in LOOPBACK and site.web.host not in LOOPBACK:
         raise click.BadParameter("GitHub can't reach that. Give a public address, or a tunnel's.", param_hint="--url")
+    permissions = MERGE_CHECK_PERMISSIONS if merge_check else PERMISSIONS
     request = AppRequest(
-        site, org, name or f"ci-triage-{org or secrets.token_hex(3)}"[:MAX_NAME], URL(url), public, merge_check
+        site, org, name or f"ci-triage-{org or secrets.token_hex(3)}"[:MAX_NAME], URL(url), public, permissions
     )
     try:
         adopted = asyncio.run(dialogue.register(request, port, open_browser=not no_browser))

@@ -13,7 +13,7 @@ from yarl import URL
 
 from bot.github.errors import GitHubError, Rejected
 from bot.github.payloads import Json
-from bot.github.registration import MERGE_CHECK_PERMISSIONS, PERMISSIONS, Permission, Site, manifest
+from bot.github.registration import Permission, Site, manifest
 from bot.install import pages
 from bot.install.adoption import Adopted, adopt
 from bot.install.findings import inert
@@ -32,11 +32,7 @@ class AppRequest:
     name: str
     webhook_url: URL
     public: bool
-    merge_check: bool = False
-
-    @property
-    def permissions(self) -> Mapping[str, Permission]:
-        return MERGE_CHECK_PERMISSIONS if self.merge_check else PERMISSIONS
+    permissions: Mapping[str, Permission]
 
 
 class Flow:

@@ -92,7 +92,7 @@ class _Router:
                 each.queued or each.branch == repository.default_branch for each in own
             )
             if (failed or (matters and not event.is_progress)) and not is_placed:
-                yield Mark(Task.commit(repository.id, event.sha, event.branch), delay, delivery)
+                yield Mark(Task(TaskKind.COMMIT, repository.id, f"{event.sha}:{event.branch or ''}"), delay, delivery)
 
     def _note_heard(self, record: pulls.PullRecord, events: list[CommitChanged]) -> None:
         changes: dict[str, object] = {"silent_since": None} if record.silent_since else {}

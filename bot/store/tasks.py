@@ -57,10 +57,6 @@ class Task:
         return cls(TaskKind.PULL, repository_id, str(number))
 
     @classmethod
-    def commit(cls, repository_id: int, sha: str, branch: str | None = None) -> Self:
-        return cls(TaskKind.COMMIT, repository_id, f"{sha}:{branch or ''}")
-
-    @classmethod
     def base(cls, repository_id: int, sha: str, branch: str) -> Self:
         return cls(TaskKind.BASE, repository_id, f"{sha}:{branch}")
 

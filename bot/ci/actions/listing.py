@@ -45,8 +45,15 @@ class Listing:
     def as_job(self, check: Job) -> Job:
         """Add what it knows to a check, whose own state may be newer."""
         listed = self.jobs.get(check.report.id, check)
-        job = replace(check, system=SYSTEM, workflow="")
-        return replace(job, host=listed.host, shard=listed.shard, log_url=listed.log_url, clues=listed.clues)
+        return replace(
+            check,
+            system=SYSTEM,
+            workflow="",
+            host=listed.host,
+            shard=listed.shard,
+            log_url=listed.log_url,
+            clues=listed.clues,
+        )
 
 
 def listed_job(data: Json) -> Job | None:

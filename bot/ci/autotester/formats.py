@@ -112,9 +112,8 @@ def in_context(messages: Iterable[Message]) -> Iterator[Message]:
         elif message.kind is MessageKind.SUPERSEDED:
             stopped = (replace(build, state=State.FAILED, clues=Clues(reason=SUPERSEDED)) for build in started.builds)
             whole = JobOutcome(TESTING, TESTING, State.FAILED, clues=Clues(reason=SUPERSEDED))
-            message = replace(message, builds=tuple(stopped) or (whole,), shas=message.shas or started.shas)
-            started = Message(MessageKind.STARTED)
-        elif message.kind in (MessageKind.PASSED, *FAILURES):
+            message = replace(message, builds=tuple(stopped) or (whole,))
+        if message.kind in (MessageKind.PASSED, MessageKind.SUPERSEDED, *FAILURES):
             message = replace(message, shas=message.shas or started.shas)
             started = Message(MessageKind.STARTED)
         yield message

@@ -93,7 +93,7 @@ def _broken(health: RepositoryHealth) -> Table:
 def _suspects(breakage: Breakage) -> Cell:
     if not breakage.commits:
         return Cell("No new commit" if breakage.last_pass else "No earlier pass is known")
-    shown = " ".join(sha[:7] for sha in breakage.commits[:5]) + " …" * (len(breakage.commits) > 5)
+    shown = " ".join(sha[:7] for sha in breakage.commits[:5]) + (" …" if len(breakage.commits) > 5 else "")
     return Cell(count(len(breakage.commits), "commit"), breakage.compare_url, shown)
 
 
