@@ -1,8 +1,8 @@
 """Puts results into the history, and takes out what bears on a commit. Each function is one transaction."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -31,31 +31,19 @@ from bot.store import pulls
 from bot.store.tasks import Mark, Task, TaskKind
 
 
-@dataclass(frozen=True, slots=True)
-class Recorded:
-    failed: list[Sighting]  # new, or newly diagnosed
-    followed: list[Sighting]  # with a new next result
-
-    @property
-    def changed(self) -> list[Sighting]:
-        return [*self.failed, *self.followed]
-
-    def marks(self, repository_id: int, delay: float) -> list[Mark]:
-        """Return the reviews that this calls for."""
-        marks = cause_marks(repository_id, self.changed, delay)
-        if any(sighting.branch or sighting.is_fault or sighting.is_timeout for sighting in self.changed):
-            marks.append(Mark(Task(TaskKind.INCIDENTS, repository_id), delay))
-        return marks
-
-
-def cause_marks(repository_id: int, changed: Iterable[Sighting], delay: float) -> list[Mark]:
+def review_marks(repository_id: int, changed: Sequence[Sighting], delay: float) -> list[Mark]:
+    """Return the reviews that new or changed sightings call for."""
     signatures = {found.signature for found in changed if found.signature and found.verdict is not Verdict.CANCELLED}
-    return [Mark(Task(TaskKind.CAUSE, repository_id, signature), delay) for signature in sorted(signatures)]
+    marks = [Mark(Task(TaskKind.CAUSE, repository_id, signature), delay) for signature in sorted(signatures)]
+    if any(found.branch or found.is_fault or found.is_timeout for found in changed):
+        marks.append(Mark(Task(TaskKind.INCIDENTS, repository_id), delay))
+    return marks
 
 
 def store_results(
     connection: sa.Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
-) -> Recorded:
+) -> list[Sighting]:
+    """Return the sightings that are new, newly read, or have a new next result."""
     failed = _add_failures(connection, repository_id, origin, results, now)
     if origin.pull is not None:
         present = [result.job.id for result in results if result.job.state is State.FAILED]
@@ -69,12 +57,12 @@ def store_results(
     # Webhooks tell of passes too, but only those of Actions name the machine.
     placed = [result.job for result in results if result.job.state is State.PASSED and named_machine(result.job.host)]
     passes.add(connection, repository_id, [_pass(job, origin, now) for job in placed if job.finished])
-    return Recorded(failed, followed)
+    return failed + followed
 
 
 def store_base_results(
     connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result], now: datetime
-) -> Recorded:
+) -> list[Sighting]:
     started = min(filter(None, (result.job.started or result.job.finished for result in results)), default=None)
     branches.note(connection, repository_id, [branches.BranchCommit(sha, branch, precise_time(started, now))])
     origin = Origin(sha, branch=branch, position=branches.position(connection, repository_id, sha, branch))

@@ -28,7 +28,11 @@ def review_base(
     connection: sa.Connection, repository_id: int, branch: str, jobs: Collection[str], now: datetime
 ) -> set[int]:
     """Return the pull requests for which these jobs' new results on their base change something."""
-    shown = sightings.shown(connection, repository_id, sightings.is_in_jobs(jobs), branch) if jobs else []
+    shown = (
+        sightings.shown(connection, repository_id, sightings.is_compared_with(repository_id, branch, jobs))
+        if jobs
+        else []
+    )
     return _outdated(connection, repository_id, History(connection, repository_id, now, shown), shown)
 
 

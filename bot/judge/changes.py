@@ -1,11 +1,11 @@
 """Whether a change touches what failed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from bot.classify.workspace import is_absolute, is_dependency
+from bot.groups import grouped
 from bot.model import Finding, Location
 
 TEST_FILE = re.compile(r"(?<!la)test|spec|\.feature$|\.t$", re.IGNORECASE)
@@ -15,9 +15,7 @@ DOCUMENT = re.compile(r"^docs?/|\.(?:md|rst|adoc)$|(?:^|/)(?:README|LICENSE|AUTH
 class ChangedFiles:
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = sorted(paths)
-        self._by_name = defaultdict[str, list[str]](list)
-        for path in self._paths:
-            self._by_name[PurePosixPath(path).name].append(path)
+        self._by_name = grouped((PurePosixPath(path).name, path) for path in self._paths)
         self._stems = {name.partition(".")[0] for name in self._by_name}
         self._has_test = any(map(TEST_FILE.search, self._paths))
 

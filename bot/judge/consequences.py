@@ -1,11 +1,11 @@
 """Jobs that failed only because of other jobs, or that did not really fail."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from bot.groups import grouped
 from bot.judge.result import Result
 from bot.model import APPROVAL_RULE, GATE_RULE, WORDING_RULE, Job, State, Verdict
 
@@ -20,10 +20,10 @@ GATE_DURATION = timedelta(seconds=60)
 
 def mark_consequences(results: Sequence[Result]) -> list[Result]:
     results = [_awaiting_approval(result) for result in results]
-    roots: defaultdict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        if result.job.state is State.FAILED and not (_is_fail_fast(result) or _may_be_gate(result)):
-            roots[result.job.run].append(result)
+    failed = [result for result in results if result.job.state is State.FAILED]
+    roots = grouped(
+        (result.job.run, result) for result in failed if not (_is_fail_fast(result) or _may_be_gate(result))
+    )
     return [
         replace(result, consequence=True) if _follows_from(result, roots[result.job.run]) else result
         for result in results

@@ -1,9 +1,9 @@
 """Gives each failed job of a commit the evidence that bears on it."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bot.groups import grouped
 from bot.judge.causes import cause_of
 from bot.judge.evidence import Change, Correction, Evidence, Past, Siblings
 from bot.judge.result import Result
@@ -41,11 +41,7 @@ def matrix_of(job: Job) -> tuple[str, ...]:
 
 
 def matrices(results: Sequence[Result]) -> Mapping[tuple[str, ...], list[Result]]:
-    found = defaultdict(list)
-    for result in results:
-        if result.job.state is not State.SKIPPED:
-            found[matrix_of(result.job)].append(result)
-    return found
+    return grouped((matrix_of(result.job), result) for result in results if result.job.state is not State.SKIPPED)
 
 
 def _siblings(matrix: Sequence[Result]) -> Siblings:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from bot.classify.describe.signatures import name_words
+from bot.groups import grouped
 from bot.judge.result import Result
 from bot.model import Diagnosis, Finding, Job, Location, Verdict
 
@@ -110,9 +111,7 @@ def _line(place: Location | None, message: str | None) -> Hashable:
 
 def by_message(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Diagnostics keep their order, since the first often causes the rest. Of tests, the commonest message leads."""
-    groups: defaultdict[object, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        groups[bool(finding.test), finding.error or finding.message].append(finding)
+    groups = grouped(((bool(finding.test), finding.error or finding.message), finding) for finding in findings)
 
     def rank(group: list[Finding]) -> tuple[bool, bool, float]:
         first = group[0]

@@ -1,6 +1,5 @@
 """Reads a base branch's results from before the bot was listening, as far as a pull request needs them."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -11,6 +10,7 @@ import structlog
 
 from bot.ci.protocol import Commit
 from bot.github.errors import RateLimited, Unreachable
+from bot.groups import grouped
 from bot.history.questions import base
 from bot.history.recording import store_base_results
 from bot.history.records import Identity, Sighting, identity
@@ -106,10 +106,8 @@ class _BaseReader:
         services, waiting = self._services, self._commit.pull.number if self._commit.pull else 0
 
         def record(connection: sa.Connection) -> None:
-            recorded = store_base_results(
-                connection, self._repository_id, sha, self._branch, results, datetime.now(UTC)
-            )
-            marks = base_marks(connection, services, self._repository_id, self._branch, recorded, waiting)
+            changed = store_base_results(connection, self._repository_id, sha, self._branch, results, datetime.now(UTC))
+            marks = base_marks(connection, services, self._repository_id, self._branch, changed, waiting)
             services.schedule(connection, marks)
 
         if results:
@@ -124,8 +122,5 @@ class _BaseReader:
 
 def _choose(present: Sequence[Sighting]) -> set[Identity]:
     """The jobs whose logs on the base are worth their calls: one for each cause, before a second for any."""
-    by_cause = defaultdict(list)
-    for failure in present:
-        if failure.evidence:
-            by_cause[failure.signature].append(failure.identity)
+    by_cause = grouped((sighting.signature, sighting.identity) for sighting in present if sighting.evidence)
     return set([job for turn in zip_longest(*by_cause.values()) for job in turn if job][:LOGS])

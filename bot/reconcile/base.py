@@ -1,6 +1,5 @@
 """Records what fails on base branches, and wakes the pull requests for which that changes something."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -8,7 +7,8 @@ import sqlalchemy as sa
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
 from bot.history.questions import base
-from bot.history.recording import Recorded, end_removed_jobs, store_base_results
+from bot.history.recording import end_removed_jobs, review_marks, store_base_results
+from bot.history.records import Sighting
 from bot.history.review import review_base, review_cause
 from bot.history.store import branches
 from bot.model import Job
@@ -23,22 +23,22 @@ LATER_COMMITS = 3
 async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: str) -> Followup:
     repository_id = api.repository.id
     commit = services.commit(api, sha, (await load_config(services, api)).config)
-    reading = await diagnose(services, commit, await base_jobs(services, commit))
+    diagnosed = await diagnose(services, commit, await base_jobs(services, commit))
     if services.reads.left:  # an unread failure would end the pull requests' excuses for a moment
         return Followup()
 
     def record(connection: sa.Connection) -> None:
-        recorded = store_base_results(connection, repository_id, sha, branch, reading.results, datetime.now(UTC))
-        removed = end_removed_jobs(connection, repository_id, sha, branch, reading.results)
-        recorded = replace(recorded, followed=recorded.followed + removed)
-        marks = base_marks(connection, services, repository_id, branch, recorded)
-        if recorded.failed:  # their passes were not read, if the branch then seemed green
-            later = branches.after(connection, repository_id, branch, recorded.failed[0].position, LATER_COMMITS)
-            marks += [Mark(Task.base(repository_id, each.sha, branch)) for each in later]
+        changed = store_base_results(connection, repository_id, sha, branch, diagnosed.results, datetime.now(UTC))
+        changed += end_removed_jobs(connection, repository_id, sha, branch, diagnosed.results)
+        marks = base_marks(connection, services, repository_id, branch, changed)
+        if failed := [sighting for sighting in changed if not sighting.next_result]:
+            # The later commits' passes were not read, if the branch then seemed green.
+            later = branches.after(connection, repository_id, branch, failed[0].position, LATER_COMMITS)
+            marks += [Mark(Task.base(repository_id, commit.sha, branch)) for commit in later]
         services.schedule(connection, marks)
 
     await services.database.run(record)
-    return Followup.at(reading.retry_at)
+    return Followup.at(diagnosed.retry_at)
 
 
 async def base_jobs(services: Services, commit: Commit) -> list[Job]:
@@ -55,9 +55,14 @@ async def watch_cause(services: Services, api: RepositoryAPI, signature: str) ->
 
 
 def base_marks(
-    connection: sa.Connection, services: Services, repository_id: int, branch: str, recorded: Recorded, besides: int = 0
+    connection: sa.Connection,
+    services: Services,
+    repository_id: int,
+    branch: str,
+    changed: list[Sighting],
+    besides: int = 0,
 ) -> list[Mark]:
-    jobs = {sighting.name for sighting in recorded.changed}
+    jobs = {sighting.name for sighting in changed}
     affected = review_base(connection, repository_id, branch, jobs, datetime.now(UTC)) - {besides}
     marks = [Mark(Task.pull(repository_id, number), services.settings.settle_seconds) for number in affected]
-    return marks + recorded.marks(repository_id, services.settings.settle_seconds)
+    return marks + review_marks(repository_id, changed, services.settings.settle_seconds)

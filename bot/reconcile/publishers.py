@@ -48,7 +48,7 @@ async def note_judgements(step: Reconciliation) -> None:
         for sha, results in commits.items():
             shown = [result for result in results if result.job.id not in decision.situation.rerunning]
             changed = recording.note_judgements(connection, key, sha, shown, held)
-            services.schedule(connection, recording.cause_marks(key[0], changed, services.settings.settle_seconds))
+            services.schedule(connection, recording.review_marks(key[0], changed, services.settings.settle_seconds))
         pulls.update(connection, key, awaited=awaited or None, queue_sha=queue and queue.sha)
 
     await services.database.run(keep)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
 from bot.features.reconciliation import QueuedCommit
-from bot.history.recording import load_pasts, present_sightings, store_results
+from bot.history.recording import load_pasts, present_sightings, review_marks, store_results
 from bot.history.records import Identity, Origin, Sighting
 from bot.history.store import branches
 from bot.judge.consequences import mark_consequences
@@ -57,8 +57,8 @@ async def _read_commit(services: Services, commit: Commit, pull: Pull, jobs: Seq
 
     def record(connection: sa.Connection) -> None:
         """In a transaction of its own, so that of two reconciles at once, one sees the other's failures."""
-        recorded = store_results(connection, repository_id, origin, results, datetime.now(UTC))
-        services.schedule(connection, recorded.marks(repository_id, services.settings.settle_seconds))
+        changed = store_results(connection, repository_id, origin, results, datetime.now(UTC))
+        services.schedule(connection, review_marks(repository_id, changed, services.settings.settle_seconds))
 
     async def load() -> tuple[dict[str, Past], Mapping[Identity, list[Sighting]]]:
         return await services.database.run(load_pasts, repository_id, origin, pull.base, results, datetime.now(UTC))

@@ -9,7 +9,11 @@ T = TypeVar("T")
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {plural(noun, number)}"
+
+
+def plural(noun: str, number: int) -> str:
+    return noun if number == 1 else f"{noun}s"
 
 
 def listed(items: Sequence[T], most: int = 4) -> tuple[T | str, ...]:

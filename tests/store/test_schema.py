@@ -9,8 +9,9 @@ from alembic.migration import MigrationContext
 
 from bot.history.store import sightings
 from bot.judge.table import judge
+from bot.settings.environment import SettingsError
 from bot.store import diagnoses
-from bot.store.database import MIGRATIONS, Database, DatabaseUrlError
+from bot.store.database import MIGRATIONS, Database
 from bot.store.tables import metadata
 
 
@@ -28,7 +29,7 @@ def test_the_migrations_give_the_schema(database_url):
     "url", ["", "state.sqlite", "sqlite://", "mysql://host/name", "postgres://a:secret@host:port/x"]
 )
 def test_an_unusable_url_is_refused_without_being_quoted(url):
-    with pytest.raises(DatabaseUrlError, match="DATABASE_URL must be") as raised:
+    with pytest.raises(SettingsError, match="DATABASE_URL must be") as raised:
         Database(url)
     assert "secret" not in str(raised.value)
 

@@ -53,13 +53,9 @@ class Triage:
         self._wake(number for number, names in self._awaiting.items() if job.name in names and number != run.pull)
 
     def record_base(self, run: SimulatedRun) -> None:
-        recorded = recording.store_base_results(
-            *self._scope, run.sha, "main", [*run.results.values()], self._agenda.now
-        )
-        self._wake(
-            review_base(*self._scope, "main", {sighting.name for sighting in recorded.changed}, self._agenda.now)
-        )
-        self._schedule(recorded.marks(REPOSITORY.id, 0))
+        changed = recording.store_base_results(*self._scope, run.sha, "main", [*run.results.values()], self._agenda.now)
+        self._wake(review_base(*self._scope, "main", {sighting.name for sighting in changed}, self._agenda.now))
+        self._schedule(recording.review_marks(REPOSITORY.id, changed, 0))
 
     def reconcile(self, run: SimulatedRun) -> None:
         if run.pull is None or self.heads.get(run.pull) is not run:
@@ -76,7 +72,7 @@ class Triage:
         shown = [result for result in results if result.job.id not in rerunning]
         held = {job.id for job in plan.restrained[Restraint.HELD] if job.run_finished}
         noted = recording.note_judgements(self._scope[0], (REPOSITORY.id, run.pull), run.sha, shown, held)
-        self._schedule(recording.cause_marks(REPOSITORY.id, noted, 0))
+        self._schedule(recording.review_marks(REPOSITORY.id, noted, 0))
         self._awaiting[run.pull] = {result.job.name for result in results if result.evidence.past.awaits_pass}
 
     def _judged(self, run: SimulatedRun, number: int) -> list[Result]:
@@ -87,7 +83,8 @@ class Triage:
         results = [
             replace(result, job=replace(result.job, run_finished=run.is_finished)) for result in run.results.values()
         ]
-        self._schedule(recording.store_results(*self._scope, origin, results, now).marks(REPOSITORY.id, 0))
+        changed = recording.store_results(*self._scope, origin, results, now)
+        self._schedule(recording.review_marks(REPOSITORY.id, changed, 0))
         pasts, _ = recording.load_pasts(*self._scope, origin, "main", results, now)
         results = with_evidence(
             with_pasts(results, pasts), Change(ChangedFiles(run.code.files), is_fork=run.is_fork), {}

@@ -1,15 +1,15 @@
 """The commands that people type in a pull request's comments, and who may use each."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bot.groups import grouped
 from bot.job_names import normalized
 
 MAX_COMMANDS = 20
@@ -84,10 +84,8 @@ def parse_commands(comment: str) -> dict[Verb, tuple[str, ...]]:
     if not PREFIX.search(comment):
         return {}
     commands = dict.fromkeys(_command(found) for line in _plain_lines(comment) if (found := COMMAND.fullmatch(line)))
-    arguments = defaultdict(list)
-    for verb, argument in list(commands)[:MAX_COMMANDS]:
-        arguments[verb].append(argument)
-    return {verb: tuple(each) for verb, each in arguments.items()}
+    arguments = grouped(list(commands)[:MAX_COMMANDS])
+    return {verb: tuple(given) for verb, given in arguments.items()}
 
 
 def job_name(typed: str) -> str:
@@ -116,11 +114,6 @@ def _plain_lines(comment: str) -> Iterator[str]:
 
 
 def _paragraph_lines(tokens: list[Token]) -> Iterator[str]:
-    line: list[Token] = []
-    for token in [*tokens, Token("softbreak", "", 0)]:
-        if token.type not in ("softbreak", "hardbreak"):
-            line.append(token)
-            continue
-        if line and line[0].type == "text":
-            yield "".join(part.content for part in line).strip()
-        line = []
+    for _, (first, *rest) in groupby(tokens, lambda token: token.type in ("softbreak", "hardbreak")):
+        if first.type == "text":
+            yield "".join(token.content for token in (first, *rest)).strip()

@@ -1,15 +1,17 @@
 """The comment's first and last lines: what happened, and what to do."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from bot.features.comment.entry import is_unexplained_check
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
 from bot.features.retest.policy import also_rerun
+from bot.judge.causes import DIAGNOSTICS
 from bot.judge.table import Blame, Ground
 from bot.model import CONFIDENT, Job, State, Verdict
 from bot.text import inert
-from bot.text.words import count, joined
+from bot.text.words import count, joined, plural
 
 THINGS_TO_FIX = {
     "compile": "the compile error",
@@ -22,6 +24,7 @@ THINGS_TO_FIX = {
     "docs": "the docs build",
     "coverage": "the coverage",
 }
+COUNTABLE = {THINGS_TO_FIX[category] for category in ("test", *DIAGNOSTICS)}
 NOUNS = {
     Section.CODE: "code failure",
     Section.UNKNOWN: "unknown failure",
@@ -54,7 +57,7 @@ def _counts(report: Report) -> Iterator[str]:
             yield f"{what} in {jobs:,} jobs" if jobs > causes else what
     others = (
         (report.jobs(Section.CANCELLED), "cancelled"),
-        (report.unread, f"failure{'s' * (len(report.unread) > 1)} still being read"),
+        (report.unread, f"{plural('failure', len(report.unread))} still being read"),
         (report.jobs(Section.RERUNNING), "being rerun"),
         (report.waiting, "awaiting approval"),
         (report.running, "still running"),
@@ -148,13 +151,12 @@ def _help_needed(report: Report) -> Iterator[str]:
 
 
 def _things_to_fix(causes: list[Cause]) -> str:
-    sizes: dict[str, int] = {}
+    sizes = Counter[str]()
     for cause in causes:
-        thing = THINGS_TO_FIX.get(cause.diagnosis.category or "", "")
-        sizes[thing] = sizes.get(thing, 0) + max(1, len(cause.diagnosis.findings))
+        sizes[THINGS_TO_FIX.get(cause.diagnosis.category or "", "")] += max(1, len(cause.diagnosis.findings))
     if "" in sizes or len(sizes) > 3:
-        return "the code failure" + "s" * (len(causes) > 1)
-    return joined([thing + "s" * (size > 1 and thing.endswith(("error", "test"))) for thing, size in sizes.items()])
+        return plural("the code failure", len(causes))
+    return joined([plural(thing, size) if thing in COUNTABLE else thing for thing, size in sizes.items()])
 
 
 def _reruns(report: Report, causes: list[Cause], refer: References) -> Iterator[str]:

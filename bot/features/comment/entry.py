@@ -86,13 +86,13 @@ class Entry:
             )
         issue = f"known issue {self._refer.sentence((cause.known_issue,))}" if cause.known_issue else ""
         log = self._refer.log_line(cause.jobs[0], diagnosis)
-        return " · ".join(filter(None, [title, issue, log, "**blocks merging**" * cause.blocks_merge]))
+        return " · ".join(filter(None, [title, issue, log, "**blocks merging**" if cause.blocks_merge else ""]))
 
     def _what(self) -> str:
         diagnosis = self._diagnosis
         what = inert.prose(diagnosis.summary)
         if diagnosis.tests and diagnosis.summary == "Test failure":
-            what = "At least " * (not diagnosis.complete) + count(len(diagnosis.tests), "failed test")
+            what = ("" if diagnosis.complete else "At least ") + count(len(diagnosis.tests), "failed test")
             if others := sum(not finding.test for finding in diagnosis.findings):
                 what += f" and {count(others, 'other error')}"
         elif self._groups and not diagnosis.tests and diagnosis.summary.endswith(" error"):
@@ -124,7 +124,7 @@ class Entry:
         first = group[0]
         if not first.message:
             return ("No message: " if self._has_messages else "Failed: ") + self._names(group)
-        item = self._quote(f"{len(group):,} \u00d7 " * (len(group) > 1) + first.message)
+        item = self._quote(f"{len(group):,} \u00d7 {first.message}" if len(group) > 1 else first.message)
         if not first.test:
             return item + (f" at {self._names(group)}" if first.origin and self._lists_places else "")
         places = list(dict.fromkeys(each.origin for each in group if each.origin))
@@ -183,11 +183,13 @@ def folded(title: str, body: str) -> str:
 
 
 def bullets(rows: Sequence[str], total: int) -> str:
-    return "\n".join(f"- {row}" for row in [*rows, *[f"and {total - len(rows):,} more"] * (total > len(rows))])
+    more = [f"and {total - len(rows):,} more"] if total > len(rows) else []
+    return "\n".join(f"- {row}" for row in [*rows, *more])
 
 
 def _first_of(items: Sequence[T], name: Callable[[T], str], most: int) -> str:
-    return joined([*map(name, items[:most]), *[f"{len(items) - most:,} more"] * (len(items) > most)])
+    more = [f"{len(items) - most:,} more"] if len(items) > most else []
+    return joined([*map(name, items[:most]), *more])
 
 
 def _workspace(diagnosis: Diagnosis) -> Workspace:

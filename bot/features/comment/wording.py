@@ -1,12 +1,12 @@
 """A report as the pull request's comment."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from bot.features.comment.advice import headline, next_step
 from bot.features.comment.entry import Detail, Entry, bullets, folded, is_unexplained_check
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
+from bot.groups import grouped
 from bot.judge.table import Blame
 from bot.text import inert
 from bot.text.words import count, joined
@@ -104,9 +104,7 @@ class _Writer:
             yield folded(f"{count(len(jobs), 'ignored job')} did not pass", bullets(rows, len(jobs)))
 
     def _recoveries(self) -> Iterator[str]:
-        by_attempt = defaultdict(list)
-        for job in self._report.recovered:
-            by_attempt[job.attempt].append(job)
+        by_attempt = grouped((job.attempt, job) for job in self._report.recovered)
         if parts := [f"{self._refer.jobs(by_attempt[n])} passed on attempt {n}" for n in sorted(by_attempt)[-3:]]:
             yield f"({'; '.join(parts)})" if self._report.is_green else f"{'; '.join(parts)}."
 

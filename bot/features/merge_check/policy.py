@@ -1,12 +1,12 @@
 """Whether a commit may be merged: the jobs that must have run have, and none failed because of the change."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import Enum, auto
 
 from bot.config import Config
+from bot.groups import grouped
 from bot.job_names import has_wildcard, matches_any, may_have_part, normalized
 from bot.judge.result import Result
 from bot.judge.table import Ground
@@ -185,9 +185,7 @@ class _Statuses:
     ) -> None:
         """The sets hold job ids."""
         self._lost_runs, self._config, self._rerunning = lost_runs, config, rerunning
-        self._runs = defaultdict[tuple[str, str, str], list[Result]](list)
-        for result in results:
-            self._runs[_run_of(result.job)].append(result)
+        self._runs = grouped((_run_of(result.job), result) for result in results)
         not_cancelled = (result.job for result in results if result.verdict is not Verdict.CANCELLED)
         self._tested = [job for job in not_cancelled if job.id in named and not job.did_not_run]
 

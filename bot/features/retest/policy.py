@@ -11,6 +11,7 @@ from bot.config import Config
 from bot.features.commands.parsing import FLAKY, INFRA, KINDS
 from bot.features.commands.policy import Request, RequestState
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState, under_way
+from bot.groups import grouped
 from bot.job_names import jobs_named, split_names
 from bot.judge.result import Result
 from bot.model import DEPLOYMENT_EVENTS, Job, RerunScope, State, Verdict
@@ -93,11 +94,7 @@ class Situation:
     def failed_runs(self) -> Mapping[str, list[Result]]:
         """Leaves out a run with a job that awaits approval, since rerunning it could give that approval."""
         barred = {""} | {each.job.run for each in self.results if each.job.state is State.WAITING}
-        runs = defaultdict(list)
-        for result in self.failed:
-            if result.job.run not in barred:
-                runs[result.job.run].append(result)
-        return dict(runs)
+        return grouped((result.job.run, result) for result in self.failed if result.job.run not in barred)
 
     def made_for(self, request: str) -> list[Rerun]:
         return [each for each in self.reruns if each.request == request and each.state is not RerunState.DEFERRED]

@@ -8,10 +8,12 @@ from bot.features.commands.parsing import KINDS
 from bot.features.commands.policy import Request, RequestState
 from bot.features.retest.policy import Plan, Restraint, Situation, is_out_of_reach
 from bot.features.retest.reruns import RerunState
+from bot.groups import grouped
 from bot.job_names import jobs_named
 from bot.model import Job, Name, Sentence, State
 from bot.text.words import count, listed, names
 
+AWAITS_APPROVAL: Sentence = ("Its run awaits approval, which a retest never gives.",)
 RESTRAINTS = {
     Restraint.RUN_UNFINISHED: "will be rerun automatically when the run has finished.",
     Restraint.HELD: "will be rerun automatically when the outage is over.",
@@ -80,9 +82,7 @@ def _started(request: Request, situation: Situation) -> Iterator[Sentence]:
 
 
 def _not_rerunnable(jobs: list[Job]) -> Iterator[Sentence]:
-    by_advice: defaultdict[Sentence, list[Job]] = defaultdict(list)
-    for job in jobs:
-        by_advice[("Its run awaits approval, which a retest never gives.",) if job.run else job.rerun_hint].append(job)
+    by_advice = grouped((AWAITS_APPROVAL if job.run else job.rerun_hint, job) for job in jobs)
     for advice, group in by_advice.items():
         yield (*names(group), " can't be rerun from here. ", *advice)
 

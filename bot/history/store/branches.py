@@ -1,6 +1,5 @@
 """The commits that CI has run on the repository's own branches, merge queues included."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -8,6 +7,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
+from bot.groups import grouped
 from bot.store.database import insert
 from bot.store.tables import branch_commits as commits
 
@@ -34,10 +34,8 @@ def note(connection: sa.Connection, repository_id: int, seen: Iterable[BranchCom
 
 
 def with_shas(connection: sa.Connection, repository_id: int, shas: Collection[str]) -> dict[str, list[BranchCommit]]:
-    found = defaultdict(list)
-    for row in connection.execute(WITH_SHAS, {"id": repository_id, "shas": list(shas)}):
-        found[row.sha].append(BranchCommit(*row))
-    return dict(found)
+    rows = connection.execute(WITH_SHAS, {"id": repository_id, "shas": list(shas)})
+    return grouped((row.sha, BranchCommit(*row)) for row in rows)
 
 
 def position(connection: sa.Connection, repository_id: int, sha: str, branch: str) -> datetime:

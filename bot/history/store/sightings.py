@@ -1,6 +1,6 @@
 """The sightings of failures, which the table `failures` holds. Lists are oldest first."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bot.groups import grouped
 from bot.history.questions.machines import RECENT_JOBS
 from bot.history.records import LOCAL, Identity, NextResult, Pass, Sighting
 from bot.history.store import passes
@@ -45,7 +46,7 @@ def amend(connection: sa.Connection, repository_id: int, changed: Sequence[Sight
     if changed:
         statement = insert(connection.dialect.name, failures)
         changes = {name: statement.excluded[name] for name in names}
-        rows = [_row(repository_id, each) for each in sorted(changed, key=lambda each: (each.sha, each.job_id))]
+        rows = [_row(repository_id, found) for found in sorted(changed, key=lambda found: (found.sha, found.job_id))]
         connection.execute(statement.on_conflict_do_update(index_elements=failures.primary_key, set_=changes), rows)
 
 
@@ -54,7 +55,7 @@ def find(
 ) -> list[Sighting]:
     query = sa.select(*COLUMNS).where(failures.c.repository_id == repository_id, *conditions)
     rows = connection.execute(query.order_by(failures.c.ended.desc()).limit(most)).all()
-    return [_failure(row) for row in reversed(rows)]
+    return [_sighting(row) for row in reversed(rows)]
 
 
 def of_commit(connection: sa.Connection, repository_id: int, sha: str) -> list[Sighting]:
@@ -132,18 +133,15 @@ def has_signature(signature: str, since: datetime) -> Condition:
     return (failures.c.signature == signature) & (failures.c.ended > since) & IS_OWN_FAILURE
 
 
-def is_in_jobs(names: Collection[str]) -> Condition:
-    return failures.c.name.in_(names) & IS_OWN_FAILURE
+def is_compared_with(repository_id: int, branch: str, jobs: Collection[str]) -> Condition:
+    """Match the failures of these jobs on the heads of pull requests that have this base."""
+    heads = sa.select(pulls.c.sha).where(pulls.c.repository_id == repository_id, pulls.c.base == branch)
+    return failures.c.name.in_(jobs) & failures.c.sha.in_(heads)
 
 
-def shown(
-    connection: sa.Connection, repository_id: int, condition: Condition, base: str | None = None
-) -> list[Sighting]:
+def shown(connection: sa.Connection, repository_id: int, condition: Condition) -> list[Sighting]:
     """Return those that the comments of open pull requests show."""
-    is_open = (pulls.c.repository_id == repository_id) & pulls.c.sha.is_not(None)
-    heads = sa.select(pulls.c.sha).where(is_open)
-    if base:
-        heads = heads.where(pulls.c.base == base)
+    heads = sa.select(pulls.c.sha).where(pulls.c.repository_id == repository_id, pulls.c.sha.is_not(None))
     is_shown = failures.c.sha.in_(heads) & failures.c.answers.is_not(None) & failures.c.next_result.is_(None)
     return find(connection, repository_id, is_shown, condition)
 
@@ -159,14 +157,13 @@ def unresolved(
 def red_streaks(connection: sa.Connection, repository_id: int, since: datetime) -> list[list[Sighting]]:
     """Each job's failures since its last pass on a base branch, if one came since then. Oldest breakage first."""
     unresolved = find(connection, repository_id, IS_UNRESOLVED)
-    red = {(each.sha, each.branch, each.identity) for each in unresolved}
     shas = sa.select(failures.c.sha).where(failures.c.repository_id == repository_id, IS_UNRESOLVED).correlate(None)
     rerun = find(connection, repository_id, failures.c.sha.in_(shas), failures.c.next_result == NextResult.FAILED)
-    earlier_attempts = [each for each in rerun if (each.sha, each.branch, each.identity) in red]
-    by_job = defaultdict(list)
-    for failure in sorted(earlier_attempts + unresolved, key=lambda each: each.position):
-        by_job[failure.branch, failure.identity].append(failure)
-    return [streak for streak in by_job.values() if max(each.ended for each in streak) > since]
+    red = {(found.sha, found.branch, found.identity) for found in unresolved}
+    earlier_attempts = [found for found in rerun if (found.sha, found.branch, found.identity) in red]
+    in_order = sorted(earlier_attempts + unresolved, key=lambda found: found.position)
+    streaks = grouped(((found.branch, found.identity), found) for found in in_order)
+    return [streak for streak in streaks.values() if max(found.ended for found in streak) > since]
 
 
 def suspect_machines(connection: sa.Connection, repository_id: int, since: datetime) -> list[str]:
@@ -212,10 +209,8 @@ def on_base(
     )
     ranked = recent.subquery()
     query = sa.select(*(ranked.c[name] for name in NAMES)).where(ranked.c.age <= BASE_RESULTS)
-    found = defaultdict(list)
-    for failure in map(_failure, connection.execute(query.order_by(ranked.c.age.desc())) if names else ()):
-        found[failure.identity].append(failure)
-    return dict(found)
+    rows = connection.execute(query.order_by(ranked.c.age.desc()))
+    return grouped((sighting.identity, sighting) for sighting in map(_sighting, rows))
 
 
 def _faults_and_timeouts(connection: sa.Connection, repository_id: int, since: datetime) -> Iterable[Any]:
@@ -228,7 +223,7 @@ def _commonest(values: Iterable[str | None]) -> list[str]:
 
 
 def _row(repository_id: int, failure: Sighting) -> dict[str, Any]:
-    findings = [(each.signature, each.test, each.path, each.error) for each in failure.findings]
+    findings = [(finding.signature, finding.test, finding.path, finding.error) for finding in failure.findings]
     lists = {"findings": findings or None, "suspects": failure.suspects or None}
     return {name: getattr(failure, name) for name in NAMES} | lists | {"repository_id": repository_id}
 
@@ -238,9 +233,9 @@ def _finding(signature: str, test: str | None, path: str | None, error: str | No
     return Finding(signature, test, path, error if test else None)
 
 
-def _failure(row: Sequence[Any]) -> Sighting:
+def _sighting(row: Sequence[Any]) -> Sighting:
     values = dict(zip(NAMES, row, strict=True))
-    values["findings"] = tuple(_finding(*each) for each in values["findings"] or ())
+    values["findings"] = tuple(_finding(*stored) for stored in values["findings"] or ())
     values["suspects"] = tuple(values["suspects"] or ())
     for name, kind in (("verdict", Verdict), ("judged", Verdict), ("ground", Ground), ("next_result", NextResult)):
         values[name] = values[name] and kind(values[name])
