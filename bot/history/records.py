@@ -225,7 +225,7 @@ def sighting_of(result: Result, origin: Origin, now: datetime) -> Sighting:
         category=diagnosis.category,
         rule=diagnosis.rule,
         summary=diagnosis.summary,
-        signature=diagnosis.signature or _stand_in_signature(diagnosis),
+        signature=_signature(job, diagnosis),
         findings=diagnosis.findings,
         complete=diagnosis.complete,
         host=diagnosis.host and shortened(diagnosis.host),
@@ -234,7 +234,12 @@ def sighting_of(result: Result, origin: Origin, now: datetime) -> Sighting:
     )
 
 
-def _stand_in_signature(diagnosis: Diagnosis) -> str | None:
+def _signature(job: Job, diagnosis: Diagnosis) -> str | None:
     if diagnosis.verdict is Verdict.INFRASTRUCTURE or diagnosis.category in CUT_SHORT:
-        return diagnosis.rule
-    return None if diagnosis.category == "no-log" or has_listed_failures(diagnosis) else cause_of(diagnosis)
+        return diagnosis.signature or diagnosis.rule
+    if has_listed_failures(diagnosis):
+        return diagnosis.signature
+    # A check such as a contributor's agreement fails for many authors at once, and passes once each has signed.
+    if job.is_check or diagnosis.category == "no-log":
+        return None
+    return diagnosis.signature or cause_of(diagnosis)

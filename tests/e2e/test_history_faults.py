@@ -323,3 +323,21 @@ async def test_a_host_that_several_changes_add_is_no_outage(bot, repo):
         pull = failing_pull(repo, DNS, files={"get.sh": "@@ -1 +1 @@\n+git clone https://git.example.com/a.git"})
         await bot.settled()
     assert (counts(pull), repo.issues) == ("1 code failure", {})
+
+
+async def test_a_check_that_each_author_has_to_satisfy_is_neither_shared_nor_cured(bot, repo):
+    pulls = [repo.open_pull(f"author{number}", fork=True) for number in range(4)]
+    for pull in pulls:
+        pull.head.status("license/cla", "failure", "The contributor agreement could not be found for this author")
+        await bot.settled()
+        pulls[0].head.status("license/cla", "success", "Signed")
+    assert all("see what" in body(pull) and "\n> " not in body(pull) for pull in pulls[1:])
+
+
+async def test_a_fork_without_access_is_told_just_that(bot, repo):
+    log = actions_log("Error: Resource not accessible by integration")
+    fork, own = failing_pull(repo, log, fork=True), failing_pull(repo, log)
+    await bot.settled()
+    assert "> A pull request from a fork gets no secrets and no write access." in body(fork)
+    assert body(fork).endswith("Next: ask a maintainer to run what needs secrets or write access.")
+    assert "fork" not in body(own)

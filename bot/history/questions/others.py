@@ -44,14 +44,12 @@ def with_no_pass_between(sighting: Sighting, others: Iterable[Sighting], passes:
 
 
 def shared(sighting: Sighting, others: Sequence[Sighting]) -> Fact | None:
-    """One other pull request of the same author shows nothing, since the two may well hold the same mistake."""
-    if sighting.is_fault:
-        said = " met the same fault at about the same time."
-    elif count_sources(others) > 1 or any(other.author != sighting.author for other in others):
-        said = " failed in the same way at about the same time."
-    else:
+    """One other change is not enough if it may hold the same mistake: it has the same author, or the error is vague."""
+    is_independent = sighting.category != "other" and any(other.author != sighting.author for other in others)
+    if not (others and (sighting.is_fault or is_independent or count_sources(others) > 1)):
         return None
-    return Fact("others", (*_places(others), said), is_credible(others)) if others else None
+    said = "met the same fault" if sighting.is_fault else "failed in the same way"
+    return Fact("others", (*_places(others), f" {said} at about the same time."), is_credible(others))
 
 
 def one_machines(sighting: Sighting, others: Sequence[Sighting]) -> Fact | None:
