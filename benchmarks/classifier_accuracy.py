@@ -17,7 +17,7 @@ from training import data, figures
 def main():
     for corpus in map(Path, sys.argv[1:]):
         logs = data.logs_in(corpus)
-        samples = [data.labelled("real", label, logs[label["id"]]) for label in data.labels_in(corpus / "labels.jsonl")]
+        samples = [data.labelled(label, logs[label["id"]]) for label in data.labels_in(corpus / "labels.jsonl")]
         figures.report(corpus.name, [(sample, classify([sample.log])) for sample in samples])
         pairs = [(sample, passed) for sample in samples if (passed := logs.get(f"{sample.id}.passed"))]
         if pairs:

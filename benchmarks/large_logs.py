@@ -17,9 +17,9 @@ from tests.support.waiting import says, until
 
 @contextmanager
 def large_log(megabytes):
-    """Real tools' output in a random order, so that it is no easier to scan or pack than a real log."""
-    chance, logs = random.Random(0), sorted(Path(__file__).parents[1].glob("training/logs/logs/*"))
-    lines = [line for path in logs for line in path.read_bytes().splitlines(keepends=True) if b"##[" not in line]
+    """Lines like those of many tools, in a random order so that they are not trivial to scan or pack."""
+    chance, examples = random.Random(0), Path(__file__).parents[1] / "training/examples/other.tsv"
+    lines = [line + b"\n" for line in examples.read_bytes().replace(b"\t", b"\n").splitlines() if b"##[" not in line]
     with tempfile.NamedTemporaryFile() as log:
         while log.tell() < megabytes << 20:
             log.writelines(chance.choices(lines, k=20_000))

@@ -26,7 +26,7 @@ from training.fitting import FOLDS, Example, Problem, balanced, examples_of
 
 
 def load(corpora: Path) -> list[Example]:
-    samples = [*data.real(corpora), *data.tools(), *data.stories()]
+    samples = [*data.real(corpora), *data.stories()]
     samples += data.written(chatter([sample for sample in samples if sample.source == "real"]))
     return balanced([example for sample in samples for example in examples_of(sample)])
 
@@ -69,7 +69,7 @@ def main() -> None:
     problem = Problem(load(Path(sys.argv[1])))
     if "--cross-validate" in sys.argv:
         results = cross_validated(problem)
-        for source in ("real", "tools", "written"):
+        for source in ("real", "written"):
             figures.report(source, [result for result in results if result[0].source == source])
     else:
         weights, words = problem.fit()

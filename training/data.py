@@ -1,4 +1,4 @@
-"""The labelled logs that the scorer learns from: real ones, those of tools made to fail, and written examples."""
+"""The labelled logs that the scorer learns from: real ones, and written examples."""
 
 import json
 import random
@@ -77,7 +77,7 @@ RETRIES = (
 
 @dataclass(frozen=True)
 class Sample:
-    source: str  # real, tools, stories or written
+    source: str  # real, stories or written
     id: str
     project: str  # samples of one project are never on both sides of a split
     log: bytes
@@ -116,7 +116,7 @@ def real(corpora: Path) -> Iterator[Sample]:
         labels, logs = ours | {label["id"]: label for label in own if "labelled_as" not in label}, logs_in(folder)
         for name in sorted(logs.keys() & labels.keys() - frozen):
             if "project" in labels[name]:
-                yield labelled("real", labels[name], logs[name])
+                yield labelled(labels[name], logs[name])
 
 
 def _labelled_job(log: bytes, label: dict) -> bytes:
@@ -129,15 +129,10 @@ def _labelled_job(log: bytes, label: dict) -> bytes:
     return next((job for job in jobs if any(job.split(b"\n", line)[line - 1 : line])), jobs[0])
 
 
-def tools() -> Iterator[Sample]:
-    logs = logs_in(HERE / "logs")
-    return (labelled("tools", label, logs[label["id"]]) for label in labels_in(HERE / "logs" / "labels.jsonl"))
-
-
-def labelled(source: str, label: dict, log: bytes) -> Sample:
+def labelled(label: dict, log: bytes) -> Sample:
     verdict, evidence = label.get("verdict"), tuple(map(tuple, label["evidence"]))
-    kind, log = _kind(verdict, label.get("category")), _labelled_job(log, label) if source == "real" else log
-    return Sample(source, label["id"], label.get("project", "").lower(), log, verdict, kind, evidence)
+    kind, project = _kind(verdict, label.get("category")), label.get("project", "").lower()
+    return Sample("real", label["id"], project, _labelled_job(log, label), verdict, kind, evidence)
 
 
 def _kind(verdict: str | None, category: str | None) -> str | None:

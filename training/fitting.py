@@ -21,7 +21,7 @@ from training.data import Sample
 
 FOLDS = 5
 # How much one log of each source counts.
-WEIGHTS = {"real": 1.0, "tools": 0.3, "stories": 3.0, "written": 0.1}
+WEIGHTS = {"real": 1.0, "stories": 3.0, "written": 0.1}
 WITHOUT_RULES = 0.35  # and its copy in which no rule knows the marked lines
 PROJECT_DAMPING = 0.4
 # How hard weights are pulled to zero.
@@ -43,7 +43,7 @@ class Example:
 def examples_of(sample: Sample) -> list[Example]:
     """The rules were written with some of these logs in view, so each is also read as if they had missed its cause."""
     found = [Example(sample, _candidates(sample, frozenset()), WEIGHTS[sample.source])]
-    if sample.source in ("real", "tools"):
+    if sample.source == "real":
         hits = [hit for each in found[0].candidates for hit in each.hits if sample.is_marked(hit.line)]
         is_listed = not any(each.terms for each in found[0].candidates)
         rules = {hit.rule for hit in hits if hit.rule.verdict}
@@ -76,9 +76,8 @@ def passages(example: Example) -> list[tuple[list[str], str, float]]:
         return []
     if sample.kind:
         lines = [wording.terms(line) for line in sample.marked_lines()[:6]]
-        weight = 0.3 if sample.source == "tools" else 1.0
-        found.append(([term for line in lines for term in line], sample.kind, weight))
-        found += [(list(line), sample.kind, 0.4 * weight) for line in lines if 1 < len(lines) <= 3]
+        found.append(([term for line in lines for term in line], sample.kind, 1.0))
+        found += [(list(line), sample.kind, 0.4) for line in lines if 1 < len(lines) <= 3]
     if sample.source == "real":
         idle = [each for each in example.candidates if each.terms and not sample.is_marked(each.line)]
         idle = [each for each in idle if not any(hit.rule.verdict for hit in each.hits)]
