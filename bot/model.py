@@ -33,6 +33,7 @@ CATEGORIES: Mapping[Verdict, tuple[str, ...]] = {
 GATE_RULE = "gate"  # the job only reported that other jobs failed
 APPROVAL_RULE = "needs-approval"  # the job refused to run a stranger's code, and a rerun would approve it
 BILLING_RULE = "billing"  # a fault that no retest cures: the account may not start jobs until its owner pays
+ACCESS_RULE = "no-access"  # the job lacks a secret or write access, as that of a fork does
 UNREAD_RULE = "unread"  # the job's evidence could not be fetched
 
 WORDING_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its words

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from bot.classify.decide.clues import weigh
@@ -12,8 +13,9 @@ from bot.classify.describe import places
 from bot.classify.describe.completion import why_unfinished
 from bot.classify.describe.job_facts import with_job_facts
 from bot.classify.plugins import reconsidered
+from bot.classify.scan import custom
 from bot.classify.scan.hits import Hit, Scan, scan
-from bot.classify.scan.matcher import Matcher, built_in
+from bot.classify.scan.matcher import built_in
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, Role
 from bot.classify.scan.text import shown
 from bot.model import Clues, Context, Diagnosis, Line, RuleChoices, Verdict
@@ -28,19 +30,14 @@ class Reasoning:
 def reason(
     log: Iterable[bytes] | None, clues: Clues, choices: RuleChoices, context: Context | None = None
 ) -> Reasoning:
-    matchers = _matchers(choices)
-
-    def read(text: str) -> Scan:
-        return scan([text.encode(errors="replace")], matchers, choices.disabled)
-
-    scanned, reader = scan(log or (), matchers, choices.disabled), ContextReader(context or Context())
+    scanned, reader = _scan(log or (), choices), ContextReader(context or Context())
     decision = decide(scanned, clues, reader)
     if report := _success(decision, clues):
         lines = (Line(report.line, shown(report.text)),)
         diagnosis = Diagnosis(Verdict.PASSED, None, "Passed", line=report.line, excerpt=lines)
     else:
         diagnosis = with_change(describe(decision), decision, reader)
-        diagnosis = reconsidered(weigh(diagnosis, decision, clues, read), decision)
+        diagnosis = reconsidered(weigh(diagnosis, decision, clues, partial(read, choices)), decision)
     diagnosis = with_job_facts(diagnosis, decision.log)
     host = shown(clues.host) if clues.host else diagnosis.host or places.host(scanned, None)
     suspects = clues.reason.suspects if clues.reason else diagnosis.suspects
@@ -56,12 +53,14 @@ def load() -> None:
     reason([b"error: warming up"], Clues(), RuleChoices())
 
 
-def _matchers(choices: RuleChoices) -> list[Matcher]:
-    if not choices.added:
-        return [built_in()]
-    from bot.classify.scan.custom import compiled
+def read(choices: RuleChoices, text: str) -> Scan:
+    """Scan a text as if it were a log."""
+    return _scan([text.encode(errors="replace")], choices)
 
-    return [built_in(), *filter(None, [compiled(choices.added)])]
+
+def _scan(log: Iterable[bytes], choices: RuleChoices) -> Scan:
+    own = custom.compiled(choices.added) if choices.added else None
+    return scan(log, [built_in(), own] if own else [built_in()], choices.disabled)
 
 
 def _success(decision: Decision, clues: Clues) -> Hit | None:

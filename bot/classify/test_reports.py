@@ -5,15 +5,17 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import IO
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from bot.classify import NO_CHOICES, classify
-from bot.classify.decide.reports import is_unexplained, overruled, with_report
+from bot.classify import NO_CHOICES
+from bot.classify.decide.reports import with_report
+from bot.classify.engine import read
 from bot.classify.test_runs import INCOMPLETE, VSTEST_FAILURES, Outcome, TestRun, combined, full_name, merge
-from bot.model import Clues, Diagnosis, Location, RuleChoices, TestResults, Verdict
+from bot.model import Diagnosis, Location, RuleChoices, TestResults
 
 MAX_REPORT_BYTES = 32_000_000
 MAX_ARCHIVE_BYTES = 64_000_000  # of all its reports, unpacked
@@ -66,11 +68,8 @@ def read_archive(file: IO[bytes]) -> TestResults:
 
 
 def with_test_results(diagnosis: Diagnosis, results: TestResults, choices: RuleChoices = NO_CHOICES) -> Diagnosis:
-    """For reports that come after the log was judged. This runs the rules on their messages."""
-    reported = classify(None, Clues(test_results=TestResults(results.failed)), choices)
-    if reported.verdict is Verdict.INFRASTRUCTURE and results.complete and is_unexplained(diagnosis):
-        diagnosis = overruled(diagnosis, reported)
-    return with_report(diagnosis, results, is_code=reported.verdict is Verdict.CODE)
+    """Join reports that come after the log was read, as if they had come with it."""
+    return with_report(diagnosis, results, partial(read, choices))
 
 
 def _archived_results(archive: zipfile.ZipFile) -> Iterator[TestResults]:

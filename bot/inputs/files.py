@@ -17,7 +17,9 @@ from bot.inputs.archives import Stream, Unpacker, UnreadableError
 
 _CHUNK_SIZE = 256 * 1024
 _CONTROL_BYTES = bytes([*range(7), *range(14, 27), *range(28, 32)])
-_GH_LINE = re.compile(rb"(?:\xef\xbb\xbf)?[^\t\n]+\t[^\t\n]+\t(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT")
+# Each step begins with a byte-order mark, which PowerShell saves as three letters of its own code page.
+_GH_MARK = rb"[\x80-\xff]{0,9}"
+_GH_LINE = re.compile(rb"[^\t\n]+\t[^\t\n]+\t%b\d{4}-\d\d-\d\dT" % _GH_MARK)
 _GH_JOB = re.compile(rb"([^\t\n]{1,500})\t[^\t\n]{1,500}\t")
 _JENKINS_MARKUP = re.compile(
     rb"""<(?:span class=["'](?:timestamp|pipeline-new-node)|pre[^<>]{1,99}console-output)["']"""
@@ -102,11 +104,11 @@ def _gh_pieces(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
                 job = columns[1]
                 yield from ((job, b"\n" * min(lines - done, _CHUNK_SIZE)) for done in range(0, lines, _CHUNK_SIZE))
             name = re.escape(job)
-            other = re.search(rb"\n(?!%b\t)[^\t\n]{1,500}\t[^\t\n]{1,500}\t(?:\xef\xbb\xbf)?\d{4}-" % name, block)
+            other = re.search(rb"\n(?!%b\t)[^\t\n]{1,500}\t[^\t\n]{1,500}\t%b\d{4}-" % (name, _GH_MARK), block)
             end = other.start() + 1 if other else len(block)
             piece, block = block[:end], block[end:]
             lines += piece.count(b"\n")
-            yield job, re.sub(rb"\n%b\t[^\t\n]*\t" % name, b"\n", b"\n" + piece)[1:]
+            yield job, re.sub(rb"\n%b\t[^\t\n]*\t(?:%b(?=\d{4}-))?" % (name, _GH_MARK), b"\n", b"\n" + piece)[1:]
 
 
 def _is_jenkins_html(head: bytes) -> bool:

@@ -118,6 +118,7 @@ SAVED = {
     "actions zip": zipped({"0_build.txt": LOG, "build/1_Set up job.txt": "x", "build/system.txt": "x"}),
     "zip of steps": zipped({"build/10_make.txt": LOG.partition("\n")[2], "build/2_Set up.txt": LOG.partition("\n")[0]}),
     "gh": as_gh_prints("build", "\ufeff" + LOG).encode(),
+    "gh in a code page": as_gh_prints("build", "\ufeff".encode().decode("cp437") + LOG).encode("utf-16"),
     "gh in powershell": as_gh_prints("build", LOG).replace("\n", "\r\n").encode("utf-16"),
 }
 

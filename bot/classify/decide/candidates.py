@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
-from bot.classify.decide import wording
+from bot.classify.decide import tracing, wording
 from bot.classify.decide.hosts import is_local, names_outside_host, without_own_end
-from bot.classify.decide.vetoes import FaultTracing, is_verdict_on_code, real_faults
+from bot.classify.decide.vetoes import is_verdict_on_code, real_faults
 from bot.classify.describe.failures import Failures, leaves
 from bot.classify.describe.retries import is_about_retries
 from bot.classify.scan.hits import Hit
@@ -62,9 +62,13 @@ class Proposal:
     failures: Failures
     faults: list[Hit]  # those that may excuse it
     candidates: list[Candidate] = field(default_factory=list)
-    explained: int = 0  # how many failed tests and diagnostics were traced to faults
-    is_code: bool = False  # a test or a diagnostic failed, and no fault is behind it
+    causes: list[Hit] = field(default_factory=list)  # the faults behind its failures, if every one has one
     endings: list[Hit] = field(default_factory=list)
+
+    @property
+    def is_code(self) -> bool:
+        """Whether a test or a diagnostic failed that was not traced to a fault."""
+        return bool(self.failures.hits) and not self.causes
 
 
 def propose(log: StepLog, is_routine: IsRoutine = lambda _: False) -> Proposal:
@@ -73,17 +77,11 @@ def propose(log: StepLog, is_routine: IsRoutine = lambda _: False) -> Proposal:
         log.read_end()
     faults = [hit for hit in real_faults(log) if not failures.retries.covers(hit.line)]
     faults = [hit for hit in faults if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
-    proposal = Proposal(log, failures, faults, endings=endings(log))
-    if not failures.hits:
-        proposal.candidates = _of_lines(proposal, is_routine)
-        return proposal
-    tracing = FaultTracing(log, failures, faults)
-    proposal.explained = 0 if tracing.has_failed_check else len(tracing.causes)
-    proposal.is_code = not tracing.causes
-    if proposal.is_code and all(hit.role is Role.TALLY for hit in failures.hits):  # a count explains nothing
+    proposal = Proposal(log, failures, faults, causes=tracing.causes(failures, faults), endings=endings(log))
+    if all(hit.role is Role.TALLY for hit in failures.hits):  # a count explains nothing
         proposal.candidates = _of_lines(proposal, is_routine)
     else:
-        proposal.candidates = list(_of_failures(proposal, list(tracing.causes.values()), is_routine))
+        proposal.candidates = list(_of_failures(proposal, is_routine))
     return proposal
 
 
@@ -97,10 +95,10 @@ def endings(log: StepLog) -> list[Hit]:
     ]
 
 
-def _of_failures(proposal: Proposal, causes: list[Hit], is_routine: IsRoutine) -> Iterator[Candidate]:
+def _of_failures(proposal: Proposal, is_routine: IsRoutine) -> Iterator[Candidate]:
     """The first of each rule's failed tests or diagnostics, and the faults that they were all traced to."""
     log, failures = proposal.log, proposal.failures
-    traced = "excusable" if proposal.explained else "after-fault" if causes else "alone"
+    traced = "excusable" if proposal.causes else "alone"
     for rule, lists in failures.lists.items():
         hits = lists[min(lists, key=lambda pattern: rule.patterns.index(pattern.source))]
         hits = [hit for hit in hits if not log.went_on_after(hit.line)] or hits
@@ -121,9 +119,8 @@ def _of_failures(proposal: Proposal, causes: list[Hit], is_routine: IsRoutine) -
             }
             features = ["listed", *(f"listed/{name}" for name, holds in facts.items() if holds)]
             yield Candidate(log, hit.line, hit.text, hit.words, [hit], features, may_excuse=False)
-    for hit in causes[:1]:
-        features = [f"traced/{traced}", f"traced/{traced}/{_kind(hit.rule)}"]
-        yield Candidate(log, hit.line, hit.text, hit.words, [hit], features, may_excuse=proposal.explained > 0)
+    for hit in proposal.causes[:1]:
+        yield Candidate(log, hit.line, hit.text, hit.words, [hit], ["traced", f"traced/{_kind(hit.rule)}"])
 
 
 def _first_named(proposal: Proposal, hits: list[Hit], is_routine: IsRoutine) -> Hit:

@@ -1,23 +1,19 @@
 """Sets what a CI system says about a job against what its log says."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision, decide
-from bot.classify.decide.diagnosis import describe, fault_signature
-from bot.classify.decide.excerpt import MAX_LINES
-from bot.classify.decide.reports import TESTS_BESIDE_FAULT, not_among, with_flaky_tests, with_report
-from bot.classify.decide.vetoes import fault_of_test
+from bot.classify.decide.diagnosis import describe
+from bot.classify.decide.reports import Read, with_flaky_tests, with_report
 from bot.classify.describe.failures import Failures
 from bot.classify.describe.findings import of_annotation, of_failures
 from bot.classify.describe.retries import flaky_tests
-from bot.classify.scan.hits import Scan
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.text import pasted, shown
-from bot.model import CONFIDENT, Annotation, Clues, Context, Diagnosis, FailedTest, Finding, Line, Location, Verdict
+from bot.model import Annotation, Clues, Context, Diagnosis, Line, Location, Verdict
 
-_MOST_TESTS, _MESSAGE_LENGTH = 200, 20_000  # that are searched for a fault
 _BASIS_OF_REASON = {
     Verdict.CODE: Basis.SYMPTOM,
     Verdict.INFRASTRUCTURE: Basis.RUNNER_LOST,
@@ -27,28 +23,20 @@ _BASIS_OF_REASON = {
 }
 
 Account = tuple[Basis, Diagnosis]
-Read = Callable[[str], Scan]  # scans a text as if it were a log
 
 
 def weigh(from_log: Diagnosis, decision: Decision, clues: Clues, read: Read) -> Diagnosis:
     """The strongest account. Of equals, the log's comes first. The test results are then joined to it."""
-    logged = _unlisted_failures(from_log, decision) if clues.failed_tests else ()
-    untraced = not_among(logged if decision.explained else (), clues.failed_tests)
-    fault = _fault_behind(untraced, read)
     # A count of failed tests adds nothing to their report.
     reason = None if clues.failed_tests and clues.reason and clues.reason.category == "test" else clues.reason
     accounts = [(decision.basis, from_log), *_of_reason(reason, decision), *_of_notes(clues, decision, read)]
-    if fault and clues.test_results.complete and from_log.rule != TESTS_BESIDE_FAULT:
-        accounts.append((Basis.FAULT, fault))
     basis, best = max(accounts, key=lambda account: account[0])
     best = replace(best, host=best.host or next((other.host for _, other in accounts if other.host), None))
     if basis is Basis.NOTHING and not best.excerpt:
         best = replace(best, excerpt=next((other.excerpt for _, other in accounts if other.excerpt), ()))
-    is_code = bool(untraced) and not fault and basis is not Basis.MOOT
-    if is_code:
-        best = replace(best, findings=best.findings or logged)
     best = with_flaky_tests(best, flaky_tests(decision.log.scan))
-    best = with_report(best, clues.test_results, is_code=is_code)
+    excused = of_failures(decision.log, Failures(decision.log)) if decision.explained and clues.failed_tests else ()
+    best = with_report(best, clues.test_results, read, excused)
     stops = (Basis.STOPPED, Basis.RUNNER_LOST, Basis.CANCELLED)
     was_cut_short = best.verdict is Verdict.CODE and (
         decision.was_cut_short or any(other in stops for other, _ in accounts)
@@ -98,31 +86,10 @@ def _of_notes(clues: Clues, decision: Decision, read: Read) -> Iterator[Account]
 def _of_source_notes(notes: list[Annotation]) -> Diagnosis:
     """A check that points at lines of the repository has found something there, whatever its words."""
     findings = tuple(map(of_annotation, notes))
-    lines = _lines([text for note in notes[:5] for text in note.text.split("\n")[:3]])
+    texts = [text for note in notes[:5] for text in note.text.split("\n")[:3] if text.strip()]
+    lines = tuple(Line(None, shown(pasted(text[:4000]))) for text in texts)
     found = Diagnosis(Verdict.CODE, "lint", "A check reported problems", excerpt=lines, findings=findings)
     return _outside_log(replace(found, signature=findings[0].signature), notes)
-
-
-def _unlisted_failures(from_log: Diagnosis, decision: Decision) -> tuple[Finding, ...]:
-    """The log's failures that its diagnosis leaves out, because a fault is or may be behind them."""
-    if decision.explained or from_log.rule == TESTS_BESIDE_FAULT:
-        return tuple(of_failures(decision.log, Failures(decision.log)))
-    return ()
-
-
-def _fault_behind(tests: Sequence[FailedTest], read: Read) -> Diagnosis | None:
-    """A fault excuses the tests only if it is behind them all."""
-    if not 0 < len(tests) <= _MOST_TESTS:
-        return None
-    faults = []
-    for test in tests:
-        said = f"{test.message[:_MESSAGE_LENGTH]}\n{test.details[:_MESSAGE_LENGTH]}"
-        if not (fault := fault_of_test(read(said))):
-            return None
-        faults.append(fault)
-    rule, lines = faults[0].rule, _lines([tests[0].name, faults[0].text])
-    found = Diagnosis(Verdict.INFRASTRUCTURE, rule.category, rule.summary, rule.id, excerpt=lines)
-    return replace(found, signature=fault_signature(faults[0]), confidence=CONFIDENT)
 
 
 def _outside_log(diagnosis: Diagnosis, notes: list[Annotation]) -> Diagnosis:
@@ -133,7 +100,3 @@ def _outside_log(diagnosis: Diagnosis, notes: list[Annotation]) -> Diagnosis:
     complete = diagnosis.complete and diagnosis.verdict is not Verdict.CODE
     location = diagnosis.location or located
     return replace(diagnosis, line=None, excerpt=lines, location=location, complete=complete)
-
-
-def _lines(texts: list[str]) -> tuple[Line, ...]:
-    return tuple(Line(None, shown(pasted(text[:4000]))) for text in texts if text.strip())[:MAX_LINES]

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from enum import IntEnum, auto
 from itertools import chain
 
-from bot.classify.decide import scorer, wording
+from bot.classify.decide import scorer, tracing, wording
 from bot.classify.decide.candidates import Candidate, Proposal, endings, propose
 from bot.classify.decide.context import ContextReader
 from bot.classify.decide.scorer import Score
@@ -16,31 +16,36 @@ from bot.classify.scan.matcher import built_in
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import StepLog, within
 from bot.classify.scan.steps import PIPELINE_END, Step, failed_steps
-from bot.model import CONFIDENT, WORDING_RULE, Clues, Verdict
+from bot.model import ACCESS_RULE, CONFIDENT, WORDING_RULE, Clues, Verdict
 
-# An excuse must be likelier than not. A plain complaint needs less, unless it may well be a fault.
-_EXCUSE, _BLAME, _BLAME_OVER_FAULT = 0.5, 0.4, 2.5
-_EXCUSE_BY_WORDING = 0.7  # where no rule knows the fault
+# An excuse must be likelier than not, and more so where no rule knows the fault.
+_EXCUSE, _EXCUSE_BY_WORDING = 0.5, 0.7
+# Blame needs less. But the code must be likelier than a fault by these odds: for a specific rule, and for anything else.
+_BLAME, _BLAME_ODDS, _VAGUE_BLAME_ODDS = 0.4, 2.5, 6.0
+_SURE_ODDS = 9.0  # of the code against a fault, with which the wording bears a generic rule out
 _SUREST = 0.95  # in cross-validation, verdicts that score higher are right no more often than this
+_UNSURE = 0.75  # the most for a verdict that rests only on wording or on a generic rule
 _SAME_MESSAGE = 25  # lines
+_LIKELY = 0.1  # the share of a line that may well be the cause
 _RULES_PART = 0.05  # of a verdict's probability, which a rule's line needs to give the verdict its name
 
 
 class Basis(IntEnum):
     """What a verdict rests on. Of two accounts of one job, the later in this list prevails."""
 
-    NOTHING = 0
-    INTERRUPTED = 1
-    WORDING = 2
-    GATE = 3
-    SYMPTOM = 4
-    STOPPED = 5
-    RUNNER_LOST = 6
-    FAULT = 7
-    ERROR = 8
-    CANCELLED = 9
-    FAILURE = 10
-    MOOT = 11  # the job never ran the code, or a newer run replaces it
+    NOTHING = auto()
+    INTERRUPTED = auto()
+    WORDING = auto()
+    GATE = auto()
+    NO_ACCESS = auto()  # which yields to any mistake, since it is not the author's to mend
+    SYMPTOM = auto()
+    STOPPED = auto()
+    RUNNER_LOST = auto()
+    FAULT = auto()
+    ERROR = auto()
+    CANCELLED = auto()
+    FAILURE = auto()
+    MOOT = auto()  # the job never ran the code, or a newer run replaces it
 
 
 @dataclass(slots=True)
@@ -53,11 +58,18 @@ class Decision:
     scores: list[Score] = field(default_factory=list)  # the best line for the verdict first
     failures: list[Failures] = field(default_factory=list)  # of the steps that failed the job, this one's first
     others: list["Decision"] = field(default_factory=list)  # on the other steps that failed
-    explained: int = 0  # how many failed tests and diagnostics the fault accounts for
+    explained: bool = False  # the fault accounts for failed tests or diagnostics
+    suspect_line: int = 0  # of a fault that may be behind the failed tests
     was_cut_short: bool = False
 
     def probability(self, verdict: Verdict) -> float:
         return sum(score.allowed(verdict) for score in self.scores)
+
+    @property
+    def odds_of_code(self) -> float:
+        """How many times likelier the code is than a fault, whether or not that fault may excuse the job."""
+        fault = sum(score.shares.get(Verdict.INFRASTRUCTURE, 0.0) for score in self.scores)
+        return self.probability(Verdict.CODE) / max(fault, 1e-6)
 
 
 def decide(scan: Scan, clues: Clues, context: ContextReader) -> Decision:
@@ -74,6 +86,8 @@ def decide(scan: Scan, clues: Clues, context: ContextReader) -> Decision:
         basis = _basis(hit)
         if basis > decision.basis and (decision.basis < Basis.SYMPTOM or basis >= Basis.CANCELLED):
             decision = _stated(decision.log, hit)
+    if decision.basis is Basis.FAILURE and decision.confidence <= 1 - tracing.IN_DOUBT:
+        decision.verdict, decision.confidence = Verdict.UNKNOWN, tracing.IN_DOUBT
     return decision
 
 
@@ -106,7 +120,7 @@ def _of_step(parts: Sequence[Proposal], context: ContextReader) -> Decision:
     decision = _of_scores(parts, context)
     custom = [hit for part in parts for hit in part.faults if hit.rule.is_custom and _is_last_word(part, hit)]
     if custom and decision.basis is not Basis.FAILURE:
-        decision = replace(_stated(parts[0].log, custom[0]), explained=parts[0].explained)
+        decision = replace(_stated(parts[0].log, custom[0]), explained=bool(parts[0].causes))
     for hit in sorted(stops, key=lambda hit: -hit.rule.weight):
         if _prevails(hit, decision):
             decision = _stated(decision.log, hit)
@@ -123,41 +137,82 @@ def _of_scores(parts: Sequence[Proposal], context: ContextReader) -> Decision:
         return decision
     verdict = Verdict.CODE if first.is_code else _verdict(decision)
     is_unknown = verdict is Verdict.UNKNOWN
-    scores = sorted(decision.scores, key=lambda score: -(score.share if is_unknown else score.allowed(verdict)))
-    named = _naming(scores, verdict)
-    log, hit = (named.log, named.hit(verdict)) if named else (scores[0].candidate.log, None)
-    if first.is_code and hit not in first.failures.hits:
-        log, hit = first.log, first.failures.hits[-1]
-    is_weak_excuse = verdict is Verdict.INFRASTRUCTURE and decision.probability(verdict) < _EXCUSE_BY_WORDING
-    if hit is None and (is_weak_excuse or _is_wording_off(scores[0].candidate)):
-        verdict = Verdict.UNKNOWN
-    confidence = min(decision.probability(verdict), _SUREST)
+    decision.scores.sort(key=lambda score: -(score.share if is_unknown else score.allowed(verdict)))
+    best, named = decision.scores[0].candidate, _naming(decision.scores, verdict)
+    log, hit = (named.log, named.hit(verdict)) if named else (best.log, None)
+    if first.is_code or hit in first.failures.hits:
+        return _of_failures(decision, first.failures, hit)
+    if not _is_enough(decision, verdict, hit) or (hit is None and _is_wording_off(best)):
+        verdict, hit = Verdict.UNKNOWN, None
+    confidence = _confidence(decision, verdict, hit)
     basis = _basis(hit) if hit else Basis.NOTHING if verdict is Verdict.UNKNOWN else Basis.WORDING
-    basis = Basis.SYMPTOM if basis is Basis.ERROR and confidence < CONFIDENT else basis
-    failures = [first.failures] if basis is Basis.FAILURE else []
-    explained = first.explained if verdict is Verdict.INFRASTRUCTURE else 0
-    return Decision(log, verdict, confidence, basis, hit, scores, failures, explained=explained)
+    if basis is Basis.ERROR and confidence < CONFIDENT:
+        basis = Basis.SYMPTOM
+    explained = bool(first.causes) and verdict is Verdict.INFRASTRUCTURE
+    return Decision(log, verdict, confidence, basis, hit, decision.scores, explained=explained)
+
+
+def _of_failures(scored: Decision, failures: Failures, hit: Hit | None) -> Decision:
+    """Failed tests and diagnostics are the code's, as surely as their own output names no fault."""
+    suspicion = tracing.suspicion_of(tracing.logged_stories(failures))
+    return replace(
+        scored,
+        verdict=Verdict.CODE,
+        confidence=min(1 - suspicion.level, _SUREST),
+        basis=Basis.FAILURE,
+        hit=hit if hit in failures.hits else failures.hits[-1],
+        failures=[failures],
+        suspect_line=suspicion.line,
+    )
 
 
 def _verdict(decision: Decision) -> Verdict:
     if decision.probability(Verdict.INFRASTRUCTURE) >= _EXCUSE:
         return Verdict.INFRASTRUCTURE
-    fault = sum(score.shares.get(Verdict.INFRASTRUCTURE, 0.0) for score in decision.scores)  # vetoed or not
-    is_code = decision.probability(Verdict.CODE) >= max(_BLAME, _BLAME_OVER_FAULT * fault)
+    is_code = decision.probability(Verdict.CODE) >= _BLAME and decision.odds_of_code >= _BLAME_ODDS
     return Verdict.CODE if is_code else Verdict.UNKNOWN
+
+
+def _is_enough(decision: Decision, verdict: Verdict, hit: Hit | None) -> bool:
+    """The less a rule knows of the line, the likelier its verdict has to be."""
+    if verdict is Verdict.CODE:
+        return bool(hit and hit.rule.weight > PLAIN_WEIGHT) or decision.odds_of_code >= _VAGUE_BLAME_ODDS
+    return verdict is Verdict.UNKNOWN or hit is not None or decision.probability(verdict) >= _EXCUSE_BY_WORDING
+
+
+def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
+    """The scorer is too sure of output unlike what it was fitted to, so only a rule's line may make a verdict sure."""
+    probability = min(decision.probability(verdict), _SUREST)
+    if verdict is Verdict.UNKNOWN:
+        return probability
+    if hit is None or (verdict is Verdict.INFRASTRUCTURE and hit.rule.weight < PLAIN_WEIGHT):
+        return min(probability, _UNSURE)
+    if verdict is Verdict.INFRASTRUCTURE:
+        return probability
+    # A generic rule knows only a message's form, and a fault may have that form too.
+    likely = [score.candidate for score in decision.scores if score.share >= _LIKELY or hit in score.candidate.hits]
+    is_open = hit.rule.weight <= PLAIN_WEIGHT and any("surroundings" in line.marks for line in likely)
+    if decision.odds_of_code >= _SURE_ODDS and not is_open and hit.rule.weight > 1:
+        return max(probability, CONFIDENT)
+    return probability if hit.rule.weight > PLAIN_WEIGHT else min(probability, _UNSURE)
 
 
 def _naming(scores: list[Score], verdict: Verdict) -> Candidate | None:
     """The line whose rule gives the verdict its name: a likely one, or else one that sums up the likely ones."""
     least = _RULES_PART * sum(score.allowed(verdict) for score in scores)
-    known = {score.candidate: hit for score in scores if (hit := score.candidate.hit(verdict))}
+    known = {score.candidate: hit.rule for score in scores if (hit := score.candidate.hit(verdict))}
     likely = [score.candidate for score in scores if score.candidate in known and score.allowed(verdict) >= least]
     if likely and verdict is Verdict.INFRASTRUCTURE:
         # The first of the weightiest faults in one message, so that a signature does not hang on which ranks best.
-        nearby = [each for each in known if each.may_excuse and abs(each.line - likely[0].line) <= _SAME_MESSAGE]
-        return max(nearby + likely, key=lambda each: ("warning" not in each.marks, known[each].rule.weight, -each.line))
-    plain = [each for each in likely if known[each].rule.weight >= PLAIN_WEIGHT or not known[each].rule.near_end]
-    summaries = (each for each, hit in known.items() if hit.rule.is_summary and each.log.is_recent(each.line))
+        nearby = [line for line in known if line.may_excuse and abs(line.line - likely[0].line) <= _SAME_MESSAGE]
+        return max(nearby + likely, key=lambda line: ("warning" not in line.marks, known[line].weight, -line.line))
+    recent = [line for line in known if line.log.is_recent(line.line) and "warning" not in line.marks]
+    if denied := [line for line in recent if known[line].id == ACCESS_RULE]:
+        # It explains the refusals and exceptions around it, and never a mistake that a tool found.
+        found = [line for line in recent if known[line].category not in ("config", "other") and known[line].weight > 2]
+        return (found or denied)[0]
+    plain = [line for line in likely if known[line].weight >= PLAIN_WEIGHT or not known[line].near_end]
+    summaries = (line for line, rule in known.items() if rule.is_summary and line.log.is_recent(line.line))
     return next(chain(plain, likely, summaries), None)
 
 
@@ -170,6 +225,8 @@ def _basis(hit: Hit) -> Basis:
     rule = hit.rule
     if rule.role in (Role.FAILURE, Role.LISTED, Role.TALLY):
         return Basis.FAILURE
+    if rule.id == ACCESS_RULE:
+        return Basis.NO_ACCESS
     if rule.verdict is Verdict.CODE:
         is_plain = rule.weight >= PLAIN_WEIGHT
         return Basis.ERROR if is_plain and rule.role is Role.ERROR else Basis.SYMPTOM if is_plain else Basis.WORDING
@@ -197,7 +254,7 @@ def _prevails(ending: Hit, decision: Decision) -> bool:
 def _is_last_word(proposal: Proposal, fault: Hit) -> bool:
     errors = within(proposal.log.having(Role.ERROR), fault.line + 1, proposal.log.step.last)
     is_survived = proposal.log.went_on_after(fault.line) or any(hit.rule.weight >= PLAIN_WEIGHT for hit in errors)
-    return not is_survived and (proposal.explained > 0 or not proposal.failures.hits)
+    return not is_survived and not proposal.is_code
 
 
 def _is_wording_off(best: Candidate) -> bool:
@@ -221,11 +278,13 @@ def _combined(decision: Decision, other: Decision) -> Decision:
     """Another failed step can add a code failure, or doubt about an excuse, but never an excuse."""
     if other.verdict is Verdict.CODE:
         overrides_excuse = decision.verdict is Verdict.INFRASTRUCTURE and other.basis >= Basis.ERROR
-        says_more = other.basis > decision.basis and (decision.basis <= Basis.WORDING or other.basis is Basis.FAILURE)
+        says_more = other.basis > decision.basis and (decision.basis < Basis.SYMPTOM or other.basis is Basis.FAILURE)
         if overrides_excuse or says_more:
             decision, other = other, decision
         elif decision.verdict is Verdict.INFRASTRUCTURE:
             decision.confidence *= 1 - other.confidence / 2  # it may be the fault's doing, or the real failure
+        if decision.verdict is Verdict.CODE and other.verdict is Verdict.CODE and other.basis >= Basis.ERROR:
+            decision.confidence = max(decision.confidence, other.confidence)
     decision.failures += other.failures
     decision.others += [other, *other.others]
     return decision

@@ -6,10 +6,9 @@ from bot.classify.decide.context import ContextReader
 from bot.classify.decide.decision import Basis, Decision
 from bot.classify.decide.excerpt import excerpt
 from bot.classify.decide.hosts import outside_host
-from bot.classify.decide.reports import TESTS_BESIDE_FAULT
+from bot.classify.decide.reports import beside_fault, fault_signature
 from bot.classify.describe import places, signatures
 from bot.classify.describe.diagnosis import CodeCause, with_findings
-from bot.classify.scan.hits import Hit
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare
@@ -33,18 +32,15 @@ def describe(decision: Decision) -> Diagnosis:
     if hit is None:
         return _by_wording(found, decision)
     found = replace(found, category=hit.rule.category, summary=hit.rule.summary, rule=hit.rule.id)
-    if verdict is Verdict.CODE:
+    if hit.rule.verdict is Verdict.CODE:
         is_whole = all(other.basis is Basis.FAILURE for other in decision.others) and not decision.was_cut_short
         alike = [other for other in decision.log.having(hit.role) if other.rule is hit.rule]
         is_listed = decision.basis is Basis.FAILURE
-        return with_findings(found, CodeCause(decision.log, hit, is_listed, alike[:100], decision.failures, is_whole))
+        found = with_findings(found, CodeCause(decision.log, hit, is_listed, alike[:100], decision.failures, is_whole))
+        return found if verdict is Verdict.CODE else beside_fault(found)
     if decision.basis in (Basis.STOPPED, Basis.INTERRUPTED) and not hit.rule.is_custom:
         return replace(found, complete=False)
     return replace(found, signature=fault_signature(hit))
-
-
-def fault_signature(hit: Hit) -> str:
-    return signatures.digest(hit.rule.id, outside_host(hit.words) if hit.rule.is_remote else None)
 
 
 def with_change(diagnosis: Diagnosis, decision: Decision, context: ContextReader) -> Diagnosis:
@@ -72,9 +68,6 @@ def _by_wording(unknown: Diagnosis, decision: Decision) -> Diagnosis:
     if not decision.scores:
         return replace(unknown, complete=False)
     best = decision.scores[0]
-    if _has_failures(decision.log):
-        summary = "Tests failed beside a fault, which may not be the reason"
-        unknown = replace(unknown, summary=summary, rule=TESTS_BESIDE_FAULT)
     is_specific = "exit" not in best.candidate.marks and best.reads_like.get("other", 0) < 0.5
     signature = signatures.digest(WORDING_RULE, signatures.gist(best.candidate.words))
     if decision.verdict is Verdict.UNKNOWN:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from bot.classify.decide.decision import Basis, Decision
+from bot.classify.describe.messages import is_thrown
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.rulebook import Role
@@ -16,7 +17,6 @@ MAX_LINES = 20
 _TELLING_LINES = 5
 _OWN_LINES = 12  # before the other failed steps get theirs
 _WORTH_SHOWING, _SURE_OF_LINE = 0.005, 0.6  # shares of the scorer's probability
-_THROWN = re.compile(r"E\s|Caused by: |[\w.$]*(?:Error|Exception|Failure)\b")
 _CHATTER = re.compile(
     r"\[Pipeline\] |##\[(?:(?:end)?group\]|\w+-action )|\[(?:INFO|ERROR)\]\W*$|[-=_* ]+$|Post job cleanup"
 )
@@ -26,7 +26,9 @@ Row = tuple[int, str]
 
 def excerpt(decision: Decision) -> tuple[int | None, tuple[Line, ...]]:
     """The decisive line's number, and the excerpt around it."""
-    rows = list(dict.fromkeys(_rows(decision)))
+    suspect = decision.log.lines(decision.suspect_line, decision.suspect_line)
+    rows = _rows(decision)
+    rows = list(dict.fromkeys([*suspect, *rows] if decision.verdict is Verdict.UNKNOWN else [*rows, *suspect]))
     rows[_OWN_LINES:_OWN_LINES] = [row for other in decision.others[:3] for row in _rows(other)[:3]]
     chosen: dict[int, str] = {}
     for number, text in rows:
@@ -103,7 +105,7 @@ def _plain(rows: Iterable[Row]) -> list[Row]:
 
 
 def _is_reason(words: str) -> bool:
-    return not STACK_FRAME.match(words) and bool(_THROWN.match(words) or is_marked(Role.ASSERTION, words))
+    return not STACK_FRAME.match(words) and (is_thrown(words) or is_marked(Role.ASSERTION, words))
 
 
 def _of(*hits: Hit) -> list[Row]:

@@ -15,6 +15,7 @@ _WHY = {
     Basis.INTERRUPTED: "the job was stopped, and nothing says by whom or why",
     Basis.WORDING: "no rule knows the cause well, so the verdict rests on the words of the best lines",
     Basis.GATE: "the job only reports on other jobs",
+    Basis.NO_ACCESS: "the job was refused for want of a secret or a right, and shows no mistake",
     Basis.SYMPTOM: "a sign of a mistake in the repository, and no fault that is likely to have brought it about",
     Basis.STOPPED: "the job was stopped before it showed a cause",
     Basis.RUNNER_LOST: "the CI service reports its own failure",
@@ -62,7 +63,9 @@ def explain(reasoning: Reasoning) -> Explanation:
         for (rule, reason), lines in list(groups.items())[-_EXAMPLES:]
     ]
     won = _WHY[decision.basis]
-    if decision.scores:
+    if decision.suspect_line:
+        won = f"failed tests, though line {decision.suspect_line} of their own output may name a fault"
+    elif decision.scores:
         won += f" ({', '.join(f'{verdict} {decision.probability(verdict):.0%}' for verdict in VERDICTS)})"
     if diagnosis.verdict is Verdict.PASSED or diagnosis.category == "no-log":
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"

@@ -1,36 +1,87 @@
 """Joins a job's test results to what its log says, so that no failed test of either is lost."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from operator import eq
 
+from bot.classify.decide import tracing
+from bot.classify.decide.hosts import outside_host
 from bot.classify.describe import signatures
 from bot.classify.describe.diagnosis import of_reported_tests
 from bot.classify.describe.failures import counted_in
-from bot.classify.scan.hits import scan
-from bot.classify.scan.matcher import built_in
+from bot.classify.scan.hits import Hit, Scan
 from bot.classify.scan.rulebook import Role
-from bot.model import APPROVAL_RULE, Diagnosis, FailedTest, Finding, TestResults, Verdict
+from bot.classify.scan.text import pasted, shown
+from bot.model import ACCESS_RULE, APPROVAL_RULE, CONFIDENT, Diagnosis, FailedTest, Finding, Line, TestResults, Verdict
 
-TESTS_BESIDE_FAULT = "tests-beside-fault"  # the rule of an unknown failure whose log has both
-_MOST_TESTS, _MOST_TEXT = 200, 2000  # in which a log's nameless findings are looked for
+TESTS_BESIDE_FAULT = "tests-beside-fault"  # the rule of failed tests that a fault may be behind
+_MOST_TESTS, _MOST_TEXT = 200, 2000  # in which faults, and a log's nameless findings, are looked for
+
+Read = Callable[[str], Scan]  # scans a text as if it were a log
 
 
-def is_unexplained(diagnosis: Diagnosis) -> bool:
+def with_report(diagnosis: Diagnosis, results: TestResults, read: Read, excused: Iterable[Finding] = ()) -> Diagnosis:
+    """Return the diagnosis with a job's test results. `excused` are the log's failures that a fault accounts for."""
+    if results == TestResults() or diagnosis.category == "superseded" or diagnosis.rule == APPROVAL_RULE:
+        return diagnosis
+    is_in_doubt = diagnosis.rule == TESTS_BESIDE_FAULT
+    logged = diagnosis.findings or tuple(excused)
+    unjudged = _not_among(logged if is_in_doubt or excused else (), results.failed)
+    reported = _judged(unjudged, read)
+    if reported and reported.verdict is Verdict.CODE:
+        diagnosis = _with_failures(replace(diagnosis, findings=logged), results, read, reported)
+    elif diagnosis.verdict is Verdict.CODE or is_in_doubt:
+        diagnosis = _with_failures(diagnosis, results, read, None)
+    elif reported and _is_unexplained(diagnosis):
+        if reported.verdict is Verdict.INFRASTRUCTURE and not results.complete:
+            reported = beside_fault(of_reported_tests(unjudged))
+        diagnosis = replace(_overruled(diagnosis, reported), findings=reported.findings, complete=reported.complete)
+    flaky = [*diagnosis.flaky_tests, *(_plain(name) for name in results.flaky)]
+    return with_flaky_tests(replace(diagnosis, complete=diagnosis.complete and results.complete), flaky)
+
+
+def beside_fault(failed: Diagnosis) -> Diagnosis:
+    """Return the failed tests as a failure that is neither blamed nor excused."""
+    return replace(
+        failed,
+        verdict=Verdict.UNKNOWN,
+        category="other",
+        summary="Tests failed beside a fault, which may not be the reason",
+        rule=TESTS_BESIDE_FAULT,
+        confidence=tracing.IN_DOUBT,
+        complete=False,
+    )
+
+
+def fault_signature(hit: Hit) -> str:
+    return signatures.digest(hit.rule.id, outside_host(hit.words) if hit.rule.is_remote else None)
+
+
+def _judged(tests: Sequence[FailedTest], read: Read) -> Diagnosis | None:
+    """Return what the reported tests say by themselves. A fault excuses them only if it is behind them all."""
+    if not tests:
+        return None
+
+    @cache
+    def traced(test: FailedTest) -> tuple[tracing.Story, Hit | None]:
+        return tracing.reported_story(read(f"{test.message}\n{test.details}"), test.name)
+
+    fault = traced(tests[0])[1]
+    if fault and len(tests) <= _MOST_TESTS and all(traced(test)[1] for test in tests):
+        lines = tuple(Line(None, shown(pasted(text))) for text in (tests[0].name, fault.text))
+        found = Diagnosis(Verdict.INFRASTRUCTURE, fault.rule.category, fault.rule.summary, fault.rule.id, excerpt=lines)
+        return replace(found, signature=fault_signature(fault), confidence=CONFIDENT)
+    suspicion = tracing.suspicion_of(traced(test)[0] for test in tests)
+    found = replace(of_reported_tests(tests), confidence=1 - suspicion.level)
+    return beside_fault(found) if suspicion.level >= tracing.IN_DOUBT else found
+
+
+def _is_unexplained(diagnosis: Diagnosis) -> bool:
     """Whether nothing is known to have gone wrong, so that a report can tell the whole story."""
     is_open = diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in ("other", "no-log")
     return is_open and diagnosis.rule != TESTS_BESIDE_FAULT
-
-
-def with_report(diagnosis: Diagnosis, results: TestResults, *, is_code: bool) -> Diagnosis:
-    """`is_code` says that the report has a failed test with no fault behind it, which overrules any excuse."""
-    if results == TestResults() or diagnosis.category == "superseded" or diagnosis.rule == APPROVAL_RULE:
-        return diagnosis
-    if is_code or diagnosis.verdict is Verdict.CODE:
-        diagnosis = _with_failures(diagnosis, results, is_code=is_code)
-    flaky = [*diagnosis.flaky_tests, *(_plain(name) for name in results.flaky)]
-    return with_flaky_tests(replace(diagnosis, complete=diagnosis.complete and results.complete), flaky)
 
 
 def with_flaky_tests(diagnosis: Diagnosis, names: Iterable[str]) -> Diagnosis:
@@ -44,14 +95,14 @@ def with_flaky_tests(diagnosis: Diagnosis, names: Iterable[str]) -> Diagnosis:
     return replace(diagnosis, flaky_tests=tuple(flaky))
 
 
-def not_among(logged: Iterable[Finding], tests: Sequence[FailedTest]) -> list[FailedTest]:
+def _not_among(logged: Iterable[Finding], tests: Sequence[FailedTest]) -> list[FailedTest]:
     """The reported tests that the log does not name."""
     names = _Names(finding.test for finding in logged if finding.test)
     unnamed = {name for name in dict.fromkeys(test.name for test in tests) if not names.take(_plain(name))}
     return [test for test in tests if test.name in unnamed]
 
 
-def overruled(diagnosis: Diagnosis, reported: Diagnosis) -> Diagnosis:
+def _overruled(diagnosis: Diagnosis, reported: Diagnosis) -> Diagnosis:
     """The report's verdict, with what the log told of the job besides its cause."""
     return replace(
         diagnosis,
@@ -71,7 +122,8 @@ def overruled(diagnosis: Diagnosis, reported: Diagnosis) -> Diagnosis:
     )
 
 
-def _with_failures(diagnosis: Diagnosis, results: TestResults, *, is_code: bool) -> Diagnosis:
+def _with_failures(diagnosis: Diagnosis, results: TestResults, read: Read, blamed: Diagnosis | None) -> Diagnosis:
+    """`blamed` is the report's verdict on failed tests with no fault behind them, which overrules any excuse."""
     reported = of_reported_tests(results.failed)
     logged = _without_repeats(diagnosis, results)
     kept, added = _paired(logged, reported.findings, [*results.flaky, *(test.name for test in results.allowed)])
@@ -79,9 +131,11 @@ def _with_failures(diagnosis: Diagnosis, results: TestResults, *, is_code: bool)
     is_agreed = len(kept) == len(logged)
     if not (kept or added):
         return replace(diagnosis, complete=diagnosis.complete and is_agreed)
-    if is_code and not (kept and diagnosis.verdict is Verdict.CODE):
-        is_whole = is_unexplained(diagnosis) or (diagnosis.category == "test" and _counted(diagnosis) <= len(added))
-        diagnosis = replace(overruled(diagnosis, reported), complete=is_whole)
+    if blamed and not (kept and diagnosis.verdict is Verdict.CODE and diagnosis.rule != ACCESS_RULE):
+        # Where a log names no test, the runner's own count is in its excerpt.
+        counted = counted_in(read("\n".join(line.text for line in diagnosis.excerpt)).having(Role.TALLY))
+        is_whole = _is_unexplained(diagnosis) or (diagnosis.category == "test" and counted <= len(added))
+        diagnosis = replace(_overruled(diagnosis, blamed), complete=is_whole)
     findings = (*kept, *added)
     diagnosis = replace(diagnosis, findings=findings, complete=diagnosis.complete and reported.complete and is_agreed)
     tests = [finding for finding in findings if finding.test]
@@ -90,12 +144,6 @@ def _with_failures(diagnosis: Diagnosis, results: TestResults, *, is_code: bool)
     origin = next((finding.origin for finding in tests if finding.origin), None)
     location = diagnosis.location if is_agreed and diagnosis.location else origin
     return replace(diagnosis, signature=signatures.of_set(tests), location=location)
-
-
-def _counted(diagnosis: Diagnosis) -> int:
-    """How many tests failed, by the runner's own count. Where a log names none, that is in its excerpt."""
-    quoted = "\n".join(line.text for line in diagnosis.excerpt)
-    return counted_in(scan([quoted.encode(errors="replace")], [built_in()]).having(Role.TALLY))
 
 
 def _without_repeats(diagnosis: Diagnosis, results: TestResults) -> list[Finding]:

@@ -2,7 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 
 from bot.classify.describe.retries import Retries, read_retries
 from bot.classify.scan.hits import Hit
@@ -13,6 +14,7 @@ from bot.classify.scan.text import bare
 
 _STORY_AFTER, _STORY_BEFORE = 400, 120
 _ONE_WORD_HEADING = re.compile(r"---- ([^\W_]+) stdout ----")  # Cargo's, or any script's
+_PYTEST_FILE = re.compile(r"^\S+?\.py::")
 NEXT_TEST = re.compile(r"Running \S+$|\[ RUN +\]|Start +\d+: |=+ .* =+$|ok \d+ ")
 
 
@@ -36,6 +38,19 @@ class Failures:
     def fullest(self, rule: Rule) -> list[Hit]:
         """The list that names the most failures, in the most words."""
         return max(map(leaves, self.lists[rule].values()), key=lambda hits: (len(hits), len(name_of(hits[0]))))
+
+    def mentions(self, rule: Rule) -> Iterator[tuple[Hit, list[Hit]]]:
+        """Yield each failure with all the lines that name it. A summary and the output may spell a test differently."""
+        if rule.category != "test":
+            yield from ((hit, [hit]) for hits in self.lists[rule].values() for hit in hits)
+            return
+        namesakes = defaultdict[tuple[Pattern, str], deque[Hit]](deque)
+        for hits in self.lists[rule].values():
+            for hit in hits:
+                namesakes[hit.pattern, _short_name(hit)].append(hit)
+        for hit in self.fullest(rule):
+            others = [namesakes[pattern, _short_name(hit)] for pattern in self.lists[rule] if pattern is not hit.pattern]
+            yield hit, [hit, *(waiting.popleft() for waiting in others if waiting)]
 
     def story(self, hit: Hit) -> tuple[int, int]:
         """The first and last line of a failed test's own output."""
@@ -107,6 +122,10 @@ def _last_list(log: StepLog, retries: Retries) -> list[Hit]:
     starts = [index for index, hit in enumerate(listed) if hit.words.startswith("1)")]
     last = listed[starts[-1] :] if starts else [hit for hit in listed if not hit.words[0].isdigit()]
     return [hit for hit in last if not hit.words.endswith(") Skipped:")]
+
+
+def _short_name(hit: Hit) -> str:
+    return _PYTEST_FILE.sub("", hit.groups.get("test", "")).replace("::", ".")
 
 
 def name_of(hit: Hit) -> str:

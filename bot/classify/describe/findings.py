@@ -11,14 +11,13 @@ from bot.classify.describe.failures import Failures
 from bot.classify.describe.places import Places
 from bot.classify.describe.signatures import digest, gist, of_test
 from bot.classify.scan.hits import Hit
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role, Rule
+from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import StepLog, within
 from bot.classify.scan.text import bare, pasted, shown
 from bot.classify.workspace import Workspace
 from bot.model import Annotation, FailedTest, Finding, Location
 
 _REPORTED_LINES = 200  # at each end of a test's message or details in a report
-_PYTEST_FILE = re.compile(r"^\S+?\.py::")
 # Below a traceback, pytest prints what the test itself printed, and then the next part of its report.
 _PYTEST_HEADING = re.compile(r"-+ Captured \w+|=+ (?:FAILURES|PASSES|warnings summary|short test summary info) =+$")
 
@@ -30,7 +29,7 @@ def of_failures(log: StepLog, failures: Failures) -> dict[Finding, Hit]:
     for rule in failures.lists:
         if rule.role is Role.TALLY:
             continue
-        for hit, mentions in _with_mentions(failures, rule):
+        for hit, mentions in failures.mentions(rule):
             if name := _test_name(log, failures, hit):
                 found.setdefault(_of_logged_test(name, mentions, log, failures, places.workspace), hit)
                 continue
@@ -115,28 +114,6 @@ def _described(finding: Finding, message: str | None, stack: list[Location | Non
     message = workspace.shortened(shown(message.strip())) if message else None
     origin = places[0] if places else None
     return replace(finding, path=path, line=line, origin=origin, message=message, error=messages.error_of(message))
-
-
-def _with_mentions(failures: Failures, rule: Rule) -> Iterator[tuple[Hit, list[Hit]]]:
-    """A runner may list a test in its summary, and print its output elsewhere under a shorter name."""
-
-    if rule.category != "test":
-        yield from ((hit, [hit]) for hits in failures.lists[rule].values() for hit in hits)
-        return
-    namesakes: defaultdict[tuple[object, str], list[Hit]] = defaultdict(list)
-    for pattern, listed in failures.lists[rule].items():
-        for hit in listed:
-            namesakes[pattern, _short_name(hit)].append(hit)
-    turns = Counter[str]()
-    for hit in failures.fullest(rule):
-        name = _short_name(hit)
-        others = [pattern for pattern in failures.lists[rule] if pattern is not hit.pattern]
-        yield hit, [hit, *(other for pattern in others for other in namesakes[pattern, name][turns[name] :][:1])]
-        turns[name] += 1
-
-
-def _short_name(hit: Hit) -> str:
-    return _PYTEST_FILE.sub("", hit.groups.get("test", "")).replace("::", ".")
 
 
 def _story(log: StepLog, failures: Failures, hit: Hit) -> list[str]:

@@ -12,6 +12,7 @@ _THROWN = re.compile(
     r"(?:Uncaught |Exception in thread \S+ )?(?:\w+[.$:\\]+)*(?:[A-Z]\w*)?(?:Error|Exception|Failure|Exit|Interrupt)"
     r"(?: \[\w+\])?(?::\s+\S| at \S+$)|(?:\w+[.$:\\]+)*[A-Z]\w*(?:Error|Exception|Failure):?$|panic: |Error:\s*$"
 )
+_RAISED = re.compile(r"E\s|Caused by|panic: |#|terminate called|Errno::|\W*[\w.$:]*(?:Error|Exception|Failure)\b")
 _PANIC = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at (?:'(?P<message>.*?)(?:', \S+)?$)?")
 _ANNOUNCEMENT = re.compile(r"\S+:\d+: (?:Failure|FAILED:)$|Error Message:$")  # the message is on the next line
 _GO_MESSAGE = re.compile(r"\w+\.go:\d+: (?=\S)")
@@ -83,6 +84,11 @@ def crash_in(listing: str) -> str | None:
     """How a test ended, where the runner's list says more than that it failed."""
     found = _CRASH.search(listing)
     return found[0] if found else None
+
+
+def is_thrown(words: str) -> bool:
+    """Whether a line is an exception or its cause, in any runner's form."""
+    return bool(_RAISED.match(words))
 
 
 def is_message(words: str) -> bool:

@@ -120,9 +120,9 @@ def load_built_in() -> None:
     _context()
 
 
-def is_marked(role: Role, text: str) -> bool:
-    """Whether a context rule of that role matches."""
-    return role in [rule.role for rule in marks(text)]
+def is_marked(mark: str, text: str) -> bool:
+    """Whether a context rule matches that has this category, or else this role."""
+    return mark in [rule.category or rule.role for rule in marks(text)]
 
 
 @lru_cache(maxsize=256)  # a line is asked about several times

@@ -83,6 +83,10 @@ class StepLog:
         first, last = max(first, self.step.first, self.step.script_last + 1), min(last, self.step.last)
         return list(self.scan.transcript.lines(first, last))
 
+    def words(self, first: int, last: int) -> list[str]:
+        """Return these lines as their programs wrote them."""
+        return [bare(text) for _, text in self.lines(first, last)]
+
     @cached_property
     def _is_hosted(self) -> bool:
         """A runner of one's own has a name, and hosted ones have their usual folders."""
