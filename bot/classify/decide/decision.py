@@ -20,9 +20,8 @@ from bot.model import ACCESS_RULE, CONFIDENT, WORDING_RULE, Clues, Verdict
 
 # An excuse must be likelier than not, and more so where no rule knows the fault.
 _EXCUSE, _EXCUSE_BY_WORDING = 0.5, 0.7
-# Blame needs less. But the code must be likelier than a fault by these odds: for a specific rule, and for anything else.
-_BLAME, _BLAME_ODDS, _VAGUE_BLAME_ODDS = 0.4, 2.5, 6.0
-_SURE_ODDS = 9.0  # of the code against a fault, with which the wording bears a generic rule out
+# Blame needs less, unless it may well be a fault. These are odds of the code against a fault.
+_BLAME, _BLAME_ODDS, _SURE_ODDS = 0.4, 2.5, 9.0
 _SUREST = 0.95  # in cross-validation, verdicts that score higher are right no more often than this
 _UNSURE = 0.75  # the most for a verdict that rests only on wording or on a generic rule
 _SAME_MESSAGE = 25  # lines
@@ -176,25 +175,23 @@ def _verdict(decision: Decision) -> Verdict:
 def _is_enough(decision: Decision, verdict: Verdict, hit: Hit | None) -> bool:
     """The less a rule knows of the line, the likelier its verdict has to be."""
     if verdict is Verdict.CODE:
-        return bool(hit and hit.rule.weight > PLAIN_WEIGHT) or decision.odds_of_code >= _VAGUE_BLAME_ODDS
+        return decision.odds_of_code >= _SURE_ODDS or not _may_be_fault(decision, hit)
     return verdict is Verdict.UNKNOWN or hit is not None or decision.probability(verdict) >= _EXCUSE_BY_WORDING
 
 
-def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
-    """The scorer is too sure of output unlike what it was fitted to, so only a rule's line may make a verdict sure."""
-    probability = min(decision.probability(verdict), _SUREST)
-    if verdict is Verdict.UNKNOWN:
-        return probability
-    if hit is None or (verdict is Verdict.INFRASTRUCTURE and hit.rule.weight < PLAIN_WEIGHT):
-        return min(probability, _UNSURE)
-    if verdict is Verdict.INFRASTRUCTURE:
-        return probability
-    # A generic rule knows only a message's form, and a fault may have that form too.
+def _may_be_fault(decision: Decision, hit: Hit | None) -> bool:
+    """Whether the error speaks of the machine or the network, and no rule knows more than its form."""
     likely = [score.candidate for score in decision.scores if score.share >= _LIKELY or hit in score.candidate.hits]
-    is_open = hit.rule.weight <= PLAIN_WEIGHT and any("surroundings" in line.marks for line in likely)
-    if decision.odds_of_code >= _SURE_ODDS and not is_open and hit.rule.weight > 1:
-        return max(probability, CONFIDENT)
-    return probability if hit.rule.weight > PLAIN_WEIGHT else min(probability, _UNSURE)
+    return (hit is None or hit.rule.weight <= PLAIN_WEIGHT) and any("surroundings" in line.marks for line in likely)
+
+
+def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
+    """The scorer is too sure of output unlike what it was fitted to, so its word alone makes no verdict sure."""
+    probability, weight = min(decision.probability(verdict), _SUREST), hit.rule.weight if hit else 0
+    if verdict is Verdict.CODE and weight > 1 and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit):
+        return max(probability, CONFIDENT)  # the rule and the wording agree, whichever line is the cause
+    is_specific = weight > PLAIN_WEIGHT or (weight == PLAIN_WEIGHT and verdict is Verdict.INFRASTRUCTURE)
+    return probability if is_specific or verdict is Verdict.UNKNOWN else min(probability, _UNSURE)
 
 
 def _naming(scores: list[Score], verdict: Verdict) -> Candidate | None:

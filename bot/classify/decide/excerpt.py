@@ -8,7 +8,7 @@ from bot.classify.decide.decision import Basis, Decision
 from bot.classify.describe.messages import is_thrown
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import Role
+from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import STACK_FRAME
 from bot.classify.scan.text import ALWAYS_SHOWN, bare, shown
 from bot.model import Line, Verdict
@@ -47,29 +47,21 @@ def _rows(decision: Decision) -> list[Row]:
         return _of_failures(decision, hit)
     if not decision.scores or decision.basis in (Basis.GATE, Basis.RUNNER_LOST):
         around = list(log.scan.transcript.lines(hit.line - 5, hit.line + 2)) if hit else []
-        return [*_of(*filter(None, [hit])), *_plain(around), *_of(*log.having(Role.STEP_FAILED)[-1:])]
+        return [*_of(hit), *_plain(around), *_of(*log.having(Role.STEP_FAILED)[-1:])]
     ranked = [(score.candidate.line, score.candidate.text) for score in decision.scores]
-    best = decision.scores[0].candidate
-    if hit and hit.role is Role.FAULT and not best.hit(Verdict.INFRASTRUCTURE):  # a fault, before what followed from it
-        best = next(score.candidate for score in decision.scores if hit in score.candidate.hits)
-    around = _plain(best.log.lines(best.line - 2, best.line + 3))
+    line, text = (hit.line, hit.text) if hit and _says_why(hit) else ranked[0]
+    around = _plain(log.lines(line - 2, line + 3))
     likely = [row for row, score in zip(ranked, decision.scores, strict=True) if score.share >= _WORTH_SHOWING]
-    is_unsure = decision.scores[0].share < _SURE_OF_LINE
-    ending = log.lines(log.step.last - 3, log.step.last) if is_unsure else []
-    first = (
-        [*_telling(hit, around)[:1], (best.line, best.text)]
-        if hit and hit.line == best.line
-        else [(best.line, best.text)]
-    )
-    return [
-        *first,
-        *_of(*filter(None, [hit])),
-        *likely[:4],
-        *around,
-        *likely,
-        *_plain(ending),
-        *(ranked if is_unsure else []),
-    ]
+    rows = _telling(hit, around)[:1] if hit and hit.line == line else []
+    rows += [(line, text), *_of(hit), *likely[:4], *around, *likely]
+    if decision.scores[0].share < _SURE_OF_LINE:
+        rows += _plain(log.lines(log.step.last - 3, log.step.last)) + ranked
+    return rows
+
+
+def _says_why(hit: Hit) -> bool:
+    """On projects that the scorer has not seen, such a line is the cause more often than its own favourite."""
+    return hit.role is Role.FAULT or (hit.rule.weight >= PLAIN_WEIGHT and hit.role is not Role.TALLY)
 
 
 def _of_failures(decision: Decision, hit: Hit) -> list[Row]:
@@ -108,5 +100,5 @@ def _is_reason(words: str) -> bool:
     return not STACK_FRAME.match(words) and (is_thrown(words) or is_marked(Role.ASSERTION, words))
 
 
-def _of(*hits: Hit) -> list[Row]:
-    return [(hit.line, hit.text) for hit in hits]
+def _of(*hits: Hit | None) -> list[Row]:
+    return [(hit.line, hit.text) for hit in hits if hit]

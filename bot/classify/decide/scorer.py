@@ -16,6 +16,8 @@ from bot.model import Verdict
 
 WEIGHTS_FILE = Path(__file__).with_name("scorer.json")
 _NOTHING = (0.0,) * (1 + len(VERDICTS))
+# The fit also sees logs with their rules off. On other projects, a line that a rule knows deserves more than it gives.
+_RULES_LEAD = 1.5
 _NEIGHBOURS = 2  # on each side, whose words are read with a line's own
 
 Weights = Mapping[str, Sequence[float]]  # for each feature: a weight for the line, then one for each verdict
@@ -48,7 +50,7 @@ def score(candidates: Sequence[Candidate], weights: Weights, words: wording.Weig
         rows += [[value * weight for weight in weights[name]] for name, value in measures.items() if name in weights]
         rank, *logits = [sum(column) for column in zip(_NOTHING, *rows, strict=True)]
         scores.append(Score(candidate, _verdicts(candidate, logits), kinds))
-        ranks.append(rank + telling)
+        ranks.append(rank + telling + (0.0 if "group:plain" in candidate.features else _RULES_LEAD))
     best = max(ranks, default=0.0)
     for found, rank in zip(scores, ranks, strict=True):
         found.shares = {verdict: share * math.exp(rank - best) for verdict, share in found.shares.items()}
