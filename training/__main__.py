@@ -43,11 +43,11 @@ def chatter(samples: list[data.Sample]) -> list[list[str]]:
     return found
 
 
-def cross_validated(problem: Problem) -> list[tuple[data.Sample, Diagnosis]]:
+def cross_validated(problem: Problem, examples: list[Example]) -> list[tuple[data.Sample, Diagnosis]]:
     results = []
     for fold in range(FOLDS):
         weights, words = problem.fit(without_fold=fold)
-        samples = [each.sample for each in problem.examples if each.fold == fold and each.knows_rules]
+        samples = [example.sample for example in examples if example.fold == fold and example.knows_rules]
         with (
             patch.object(scorer, "shipped", return_value=weights),
             patch.object(wording, "shipped", return_value=words),
@@ -66,11 +66,14 @@ def write(path: Path, weights: dict[str, list[float]], digits: int) -> None:
 def main() -> None:
     if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
         sys.exit(__doc__)
-    problem = Problem(load(Path(sys.argv[1])))
+    examples = load(Path(sys.argv[1]))
+    problem = Problem(examples)
     if "--cross-validate" in sys.argv:
-        results = cross_validated(problem)
-        for source in ("real", "written"):
-            figures.report(source, [result for result in results if result[0].source == source])
+        results = cross_validated(problem, examples)
+        real = [(sample, diagnosis) for sample, diagnosis in results if sample.source == "real"]
+        figures.report("real, with verdicts", [(sample, diagnosis) for sample, diagnosis in real if sample.verdict])
+        figures.report("real, lines only", [(sample, diagnosis) for sample, diagnosis in real if not sample.verdict])
+        figures.report("written", [(sample, diagnosis) for sample, diagnosis in results if sample.source == "written"])
     else:
         weights, words = problem.fit()
         write(scorer.WEIGHTS_FILE, weights, 2)

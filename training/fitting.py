@@ -44,14 +44,14 @@ def examples_of(sample: Sample) -> list[Example]:
     """The rules were written with some of these logs in view, so each is also read as if they had missed its cause."""
     found = [Example(sample, _candidates(sample, frozenset()), WEIGHTS[sample.source])]
     if sample.source == "real":
-        hits = [hit for each in found[0].candidates for hit in each.hits if sample.is_marked(hit.line)]
-        is_listed = not any(each.terms for each in found[0].candidates)
+        hits = [hit for line in found[0].candidates for hit in line.hits if sample.is_marked(hit.line)]
         rules = {hit.rule for hit in hits if hit.rule.verdict}
-        rules |= {rule for rule in built_in().rules if is_listed and rule.role in ("failure", "listed", "tally")}
+        if not found[0].candidates:  # the rules named its failed tests or diagnostics
+            rules = {rule for rule in built_in().rules if rule.role in ("failure", "listed", "tally")}
         if rules:
             without = _candidates(sample, frozenset(rule.id for rule in rules))
             found.append(Example(sample, without, found[0].weight * WITHOUT_RULES, knows_rules=False))
-    return [example for example in found if example.candidates]
+    return found
 
 
 def _candidates(sample: Sample, disabled: frozenset[str]) -> list[Candidate]:
@@ -113,8 +113,8 @@ class Problem:
     """The examples as matrices. Each one's wording is read by weights that were fitted without its project."""
 
     def __init__(self, examples: list[Example]) -> None:
-        self.examples = examples
         said = [(example.fold, passage) for example in examples for passage in passages(example)]
+        self.examples = examples = [example for example in examples if example.candidates]
         self.kinds = fit_kinds([passage for _, passage in said])
         self.held_out = [fit_kinds([row for other, row in said if other != fold]) for fold in range(FOLDS)]
         features, terms = [], []

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.classify import classify
-from bot.classify.describe.messages import error_of
+from bot.classify.describe.signatures import error_of
 from bot.model import Clues, FailedTest, Location, TestResults
 
 ROOT = "/home/runner/work/gears/gears"

@@ -9,7 +9,7 @@ from training.fitting import Problem, examples_of
 @pytest.mark.thorough
 def test_fitted_weights_give_the_scorer_the_verdicts_that_it_was_taught():
     samples = list(data.written([["turning the gears"] * 10] * 2))[::12]
-    examples = [example for sample in samples for example in examples_of(sample)]
+    examples = [example for sample in samples for example in examples_of(sample) if example.candidates]
     weights, words = Problem(examples).fit()
 
     def is_right(example):

@@ -3,17 +3,16 @@
 A feature is a name. Those of rules are made from the rules' own data, so a new rule needs no code.
 """
 
-import re
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from bot.classify.decide import tracing, wording
-from bot.classify.decide.hosts import is_local, names_outside_host, without_own_end
+from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.decide.vetoes import is_verdict_on_code, real_faults
 from bot.classify.describe.failures import Failures, leaves
-from bot.classify.describe.retries import is_about_retries
+from bot.classify.describe.retries import RETRY
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked, marks
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role, Rule
@@ -22,12 +21,10 @@ from bot.classify.scan.steps import PIPELINE_END
 from bot.model import Verdict
 
 VERDICTS = (Verdict.CODE, Verdict.INFRASTRUCTURE, Verdict.UNKNOWN)
-_LAST_LINES, _NEAR = 60, 30  # of substance
+_LAST_LINES, _NEAR = 40, 30  # of substance
 _FIRST_HITS, _LAST_HITS = 2, 4  # of each rule
 _FIRST_FAILURES = 30
 _OTHER_BUILD = 200  # lines between two diagnostics
-_READ = 400  # characters of a line
-_RETRY = re.compile(r"(?i)will retry|retrying|trying again|falling back|continuing")
 _NEXT_LINES, _NEAR_LINES = 4, 30
 _MISTAKES = ("error", "symptom", "needs", "vague", "vague-test")
 # Where no rule knows a fault, words alone excuse nothing that has one of these features or marks.
@@ -61,27 +58,25 @@ class Proposal:
     log: StepLog
     failures: Failures
     faults: list[Hit]  # those that may excuse it
-    candidates: list[Candidate] = field(default_factory=list)
-    causes: list[Hit] = field(default_factory=list)  # the faults behind its failures, if every one has one
-    endings: list[Hit] = field(default_factory=list)
+    trace: tracing.Trace
+    endings: list[Hit]
+    candidates: list[Candidate] = field(default_factory=list)  # none where failed tests or diagnostics are named
 
     @property
     def is_code(self) -> bool:
         """Whether a test or a diagnostic failed that was not traced to a fault."""
-        return bool(self.failures.hits) and not self.causes
+        return bool(self.failures.hits) and not self.trace.cause
 
 
-def propose(log: StepLog, is_routine: IsRoutine = lambda _: False) -> Proposal:
+def propose(log: StepLog, is_routine: IsRoutine) -> Proposal:
     failures = Failures(log)
     if not failures.hits:
         log.read_end()
     faults = [hit for hit in real_faults(log) if not failures.retries.covers(hit.line)]
     faults = [hit for hit in faults if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
-    proposal = Proposal(log, failures, faults, causes=tracing.causes(failures, faults), endings=endings(log))
+    proposal = Proposal(log, failures, faults, tracing.of_log(failures), endings(log))
     if all(hit.role is Role.TALLY for hit in failures.hits):  # a count explains nothing
         proposal.candidates = _of_lines(proposal, is_routine)
-    else:
-        proposal.candidates = list(_of_failures(proposal, is_routine))
     return proposal
 
 
@@ -95,45 +90,26 @@ def endings(log: StepLog) -> list[Hit]:
     ]
 
 
-def _of_failures(proposal: Proposal, is_routine: IsRoutine) -> Iterator[Candidate]:
-    """The first of each rule's failed tests or diagnostics, and the faults that they were all traced to."""
+def first_failure(proposal: Proposal, is_routine: IsRoutine) -> Hit:
+    """Return the failure to show. If possible, it is neither in the passing log nor beside a fault."""
     log, failures = proposal.log, proposal.failures
-    traced = "excusable" if proposal.causes else "alone"
-    for rule, lists in failures.lists.items():
-        hits = lists[min(lists, key=lambda pattern: rule.patterns.index(pattern.source))]
-        hits = [hit for hit in hits if not log.went_on_after(hit.line)] or hits
+    named = [hit for hit in failures.hits if hit.role is not Role.TALLY]
+    named = [hit for hit in named if not log.went_on_after(hit.line)] or named
+    rule = max(named, key=lambda hit: hit.rule.weight).rule
+    pattern = min((hit.pattern for hit in named if hit.rule is rule), key=lambda pattern: pattern.rank)
+    hits = [hit for hit in named if hit.pattern is pattern]
+    if rule.category != "test":  # only the last build counts
         gaps = [index for index in range(1, len(hits)) if hits[index].line - hits[index - 1].line > _OTHER_BUILD]
-        starts = [0, *gaps[-1:]] if rule.category != "test" else [0]
-        for start in starts:
-            hit = _first_named(proposal, hits[start:], is_routine)
-            facts = {
-                traced: True,
-                f"{rule.role}/{rule.category}": True,
-                f"weight-{rule.weight}": True,
-                f"to-end-{(log.step.last - hits[-1].line).bit_length() // 2}": True,
-                "last-rule": rule is failures.hits[-1].rule,
-                "earlier-build": start != starts[-1],
-                "after-tally": bool(failures.tallies) and failures.tallies[-1].line < hit.line,
-                "went-on": log.went_on_after(hit.line),
-                "beside-fault": bool(proposal.faults),
-            }
-            features = ["listed", *(f"listed/{name}" for name, holds in facts.items() if holds)]
-            yield Candidate(log, hit.line, hit.text, hit.words, [hit], features, may_excuse=False)
-    for hit in proposal.causes[:1]:
-        yield Candidate(log, hit.line, hit.text, hit.words, [hit], ["traced", f"traced/{_kind(hit.rule)}"])
-
-
-def _first_named(proposal: Proposal, hits: list[Hit], is_routine: IsRoutine) -> Hit:
-    """The first failure that is neither in the passing log nor beside a fault, if there is one among the first few."""
-    named = leaves([hit for hit in hits[:_FIRST_FAILURES] if not is_routine(hit.words)] or hits)[:_FIRST_FAILURES]
-    faults, failures = proposal.faults, proposal.failures
-    return next((hit for hit in named if not (faults and within(faults, *failures.story(hit)))), named[0])
+        hits = hits[max(gaps, default=0) :]
+    hits = leaves([hit for hit in hits[:_FIRST_FAILURES] if not is_routine(hit.words)] or hits)[:_FIRST_FAILURES]
+    clear = (hit for hit in hits if not (proposal.faults and within(proposal.faults, *failures.story(hit))))
+    return next(clear, hits[0])
 
 
 def _of_lines(proposal: Proposal, is_routine: IsRoutine) -> list[Candidate]:
     """The step's last lines, and the first and last hits of each rule."""
     log, retries = proposal.log, proposal.failures.retries
-    wrappers = [hit for hit in log.having(Role.WRAPPER, Role.TALLY) if not is_about_retries(hit.rule)]
+    wrappers = [hit for hit in log.having(Role.WRAPPER, Role.TALLY) if hit.rule.category != RETRY]
     hits = [*_mistakes(log), *proposal.faults, *wrappers, *proposal.endings, *_gates(log)]
     hits = sorted(_ends(hits), key=lambda hit: -hit.rule.weight if hit.rule.verdict else 0)
     rows = {row.line: row for row in log.tail[-_LAST_LINES:]}
@@ -233,15 +209,13 @@ class _Surroundings:
         for hit in sorted(hits, key=lambda hit: hit.line):
             self._lines_of[_kind(hit.rule)].append(hit.line)
         if "remote" in self._lines_of:
-            self._lines_of["local"] = [row.line for row in log.tail if is_local(row.words[:_READ])]
-            self._lines_of["retry"] = [row.line for row in log.tail if _RETRY.search(row.words[:_READ])]
-        commands = [hit.line for hit in log.having(Role.COMMAND) if "report" not in hit.groups]
-        self._last_command = max(commands[-1:], default=0)
+            self._lines_of["retry"] = [row.line for row in log.tail if is_marked("retry", wording.abridged(row.words))]
+        commands = (hit.line for hit in reversed(log.having(Role.COMMAND)) if "report" not in hit.groups)
+        self._last_command = next(commands, 0)
         self._last_trace = max((row.line for row in log.tail if row.words.startswith(("+ ", "++ "))), default=0)
         self._markers = {hit.line: hit for hit in log.scan.having(Role.STEP) + log.having(Role.STEP_FAILED)}
-        self._seen = Counter[object]()
-        self._above: Candidate | None = None
-        self._marks_above: list[str] = []
+        self._seen = set[tuple[str, ...]]()
+        self._marks_by_line: dict[int, list[str]] = {}
         self._shared = {"numbered-list": bool(log.having(Role.LISTED)), "pipeline-end": log.step.name == PIPELINE_END}
 
     def describe(self, candidate: Candidate) -> None:
@@ -253,25 +227,31 @@ class _Surroundings:
         candidate.marks = {rule.category or rule.role for rule in found}
         own = [f"mark:{rule.id if rule.role is Role.CUE else rule.role}" for rule in found]
         own += [name for name, holds in self._place(candidate).items() if holds]
-        own += ["outside-host"] * (group == "remote" and names_outside_host([candidate.words]))
+        if group == "remote" and names_outside_host([candidate.words]):
+            own.append("outside-host")
         near = list(self._neighbours(candidate.line))
         features = [f"group:{group}", *own, *near, *[f"{group}/{name}" for name in (*own, *near)]]
         features += [f"mistake/{name}" for name in own if group in _MISTAKES]
         for rule in rules:
-            kind = _kind(rule)
-            if kind != group:  # what a fault's line says besides is its consequence
-                features.append(f"{group}/also-{kind}")
-            if kind == group or not rule.verdict:
-                features += [f"kind:{kind}", f"kind:{kind}/{rule.weight // 2}"]
-                # Too few real faults are labelled to give each of their rules a weight of its own.
-                features += [f"rule:{rule.id}"] * (rule.role is not Role.FAULT)
-            features += [f"first-of-kind:{kind}"] * (self._lines_of[kind][0] == candidate.line)
-            features += ["summary"] * rule.is_summary + [f"loose:{group}"] * rule.near_end
-        if self._above and self._above.line >= candidate.line - 2:
-            features += [f"after-{name}" for name in self._marks_above]
-        candidate.features = list(dict.fromkeys(features))
-        self._seen[candidate.terms[:6]] += 1
-        self._above, self._marks_above = candidate, own[: len(found)]
+            features += [name for name, holds in self._of_rule(rule, group, candidate.line).items() if holds]
+        above = self._marks_by_line.get(candidate.line - 1, self._marks_by_line.get(candidate.line - 2, []))
+        candidate.features = list(dict.fromkeys([*features, *(f"after-{name}" for name in above)]))
+        self._seen.add(candidate.terms[:6])
+        self._marks_by_line[candidate.line] = own[: len(found)]
+
+    def _of_rule(self, rule: Rule, group: str, line: int) -> dict[str, bool]:
+        kind = _kind(rule)
+        is_main = kind == group or not rule.verdict  # what a fault's line says besides is its consequence
+        return {
+            f"{group}/also-{kind}": kind != group,
+            f"kind:{kind}": is_main,
+            f"kind:{kind}/{rule.weight // 2}": is_main,
+            # Too few real faults are labelled to give each of their rules a weight of its own.
+            f"rule:{rule.id}": is_main and rule.role is not Role.FAULT,
+            f"first-of-kind:{kind}": self._lines_of[kind][0] == line,
+            "summary": rule.is_summary,
+            f"loose:{group}": rule.near_end,
+        }
 
     def _place(self, candidate: Candidate) -> dict[str, bool]:
         log, line, marker = self._log, candidate.line, self._markers.get(candidate.line)

@@ -28,8 +28,9 @@ Account = tuple[Basis, Diagnosis]
 def weigh(from_log: Diagnosis, decision: Decision, clues: Clues, read: Read) -> Diagnosis:
     """The strongest account. Of equals, the log's comes first. The test results are then joined to it."""
     # A count of failed tests adds nothing to their report.
-    reason = None if clues.failed_tests and clues.reason and clues.reason.category == "test" else clues.reason
-    accounts = [(decision.basis, from_log), *_of_reason(reason, decision), *_of_notes(clues, decision, read)]
+    reason = clues.reason
+    stated = _of_reason(reason, decision) if reason and not (clues.failed_tests and reason.category == "test") else ()
+    accounts = [(decision.basis, from_log), *stated, *_of_notes(clues, decision, read)]
     basis, best = max(accounts, key=lambda account: account[0])
     best = replace(best, host=best.host or next((other.host for _, other in accounts if other.host), None))
     if basis is Basis.NOTHING and not best.excerpt:
@@ -44,23 +45,17 @@ def weigh(from_log: Diagnosis, decision: Decision, clues: Clues, read: Read) -> 
     return replace(best, complete=best.complete and not was_cut_short)
 
 
-def _of_reason(reason: Diagnosis | None, decision: Decision) -> Iterator[Account]:
-    if reason is None:
-        return
+def _of_reason(reason: Diagnosis, decision: Decision) -> Iterator[Account]:
+    has_excuse = decision.basis in (Basis.FAULT, Basis.RUNNER_LOST) and not decision.explained
     if reason.verdict is Verdict.UNKNOWN and reason.category in ("other", "no-log") and not reason.rule:
         if decision.log.scan.is_blank:
             yield Basis.INTERRUPTED, reason
     elif reason.category == "superseded":
         yield Basis.MOOT, reason
-    elif reason.findings or (reason.category in ("test", "compile") and _is_excuse(decision)):
+    elif reason.findings or (reason.category in ("test", "compile") and has_excuse):
         yield Basis.FAILURE, reason
     else:
         yield _BASIS_OF_REASON[reason.verdict], reason
-
-
-def _is_excuse(decision: Decision) -> bool:
-    """Whether the log has a fault that no failure in it was traced to."""
-    return decision.basis in (Basis.FAULT, Basis.RUNNER_LOST) and not decision.explained
 
 
 def _of_notes(clues: Clues, decision: Decision, read: Read) -> Iterator[Account]:

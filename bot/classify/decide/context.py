@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bot.classify.decide.hosts import outside_host
 from bot.classify.decide.scorer import Score, normalised
+from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare, unstamped, without_escapes
@@ -29,7 +30,6 @@ _NAME = re.compile(
     r"""|(?:image|package|requirement|(?:manifest|metadata) for|pull|fetch|install) ([\w@][\w@./:+-]{2,100}\w)"""
     r"""|/(?:simple|v2|v2/library)/([\w./-]{3,100}?)/(?:manifests|blobs|$|\W)"""
 )
-_COMPLAINT = re.compile(r"(?i)fail|error|could not|unable|timed out|warn")
 _DIFF_LINE = re.compile(r"^[-+ ][^\r\n]*", re.MULTILINE)
 _PROSE = (".md", ".rst", ".adoc")
 
@@ -91,7 +91,8 @@ class ContextReader:
     def _answered(self, words: str) -> bool:
         """Whether the passing log names the line's host, and not only in complaints."""
         host = outside_host(words) if self._context.passed_log else None
-        return host is not None and any(not _COMPLAINT.search(line) for line in self._passed_lines(host))
+        lines = (line.replace(host, "") for line in self._passed_lines(host)) if host else ()
+        return any(not (is_marked("complaint", line) or is_marked("warning", line)) for line in lines)
 
     def _is_known(self, name: str) -> bool:
         return _holds(self._change.kept, name) or any(_holds(line, name) for line in self._passed_lines(name))

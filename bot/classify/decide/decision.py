@@ -6,11 +6,11 @@ from enum import IntEnum, auto
 from itertools import chain
 
 from bot.classify.decide import scorer, tracing, wording
-from bot.classify.decide.candidates import Candidate, Proposal, endings, propose
+from bot.classify.decide.candidates import Candidate, Proposal, endings, first_failure, propose
 from bot.classify.decide.context import ContextReader
 from bot.classify.decide.scorer import Score
 from bot.classify.decide.vetoes import is_verdict_on_code
-from bot.classify.describe.failures import Failures
+from bot.classify.describe.failures import Failures, counted_in
 from bot.classify.scan.hits import Hit, Scan
 from bot.classify.scan.matcher import built_in
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, Role
@@ -23,6 +23,7 @@ _EXCUSE, _EXCUSE_BY_WORDING = 0.5, 0.7
 # Blame needs less, unless it may well be a fault. These are odds of the code against a fault.
 _BLAME, _BLAME_ODDS, _SURE_ODDS = 0.4, 2.5, 9.0
 _SUREST = 0.95  # in cross-validation, verdicts that score higher are right no more often than this
+_TRACED = 0.9  # for a fault that every failed test and diagnostic was traced to
 _UNSURE = 0.75  # the most for a verdict that rests only on wording or on a generic rule
 _SAME_MESSAGE = 25  # lines
 _LIKELY = 0.1  # the share of a line that may well be the cause
@@ -104,8 +105,7 @@ def proposals(scan: Scan, clues: Clues, context: ContextReader) -> tuple[list[Pr
     if len(own) > 1 and _is_own_exception(own[1]):
         for candidate in own[0].candidates:
             candidate.features.append("before-exception")
-    listed = [proposal for proposal in own if proposal.failures.hits]
-    return listed or own, others
+    return [proposal for proposal in own if proposal.failures.hits] or own, others
 
 
 def _is_own_exception(end: Proposal) -> bool:
@@ -116,10 +116,10 @@ def _is_own_exception(end: Proposal) -> bool:
 
 def _of_step(parts: Sequence[Proposal], context: ContextReader) -> Decision:
     stops = [hit for part in parts for hit in part.endings]
-    decision = _of_scores(parts, context)
+    decision = _of_failures(parts[0], context) if parts[0].failures.hits else _of_lines(parts, context)
     custom = [hit for part in parts for hit in part.faults if hit.rule.is_custom and _is_last_word(part, hit)]
     if custom and decision.basis is not Basis.FAILURE:
-        decision = replace(_stated(parts[0].log, custom[0]), explained=bool(parts[0].causes))
+        decision = replace(_stated(parts[0].log, custom[0]), explained=bool(parts[0].trace.cause))
     for hit in sorted(stops, key=lambda hit: -hit.rule.weight):
         if _prevails(hit, decision):
             decision = _stated(decision.log, hit)
@@ -128,41 +128,41 @@ def _of_step(parts: Sequence[Proposal], context: ContextReader) -> Decision:
     return decision
 
 
-def _of_scores(parts: Sequence[Proposal], context: ContextReader) -> Decision:
-    first, candidates = parts[0], [candidate for part in parts for candidate in part.candidates]
-    words = wording.shipped() if any(candidate.terms for candidate in candidates) else {}
-    decision = Decision(first.log, scores=context.rescored(scorer.score(candidates, scorer.shipped(), words)))
-    if not candidates:
+def _scored(parts: Sequence[Proposal], context: ContextReader) -> Decision:
+    candidates = [candidate for part in parts for candidate in part.candidates]
+    scores = scorer.score(candidates, scorer.shipped(), wording.shipped()) if candidates else []
+    return Decision(parts[0].log, scores=context.rescored(scores))
+
+
+def _of_failures(step: Proposal, context: ContextReader) -> Decision:
+    """Failed tests and diagnostics are the code's, as surely as their own output names no fault."""
+    if fault := step.trace.cause:
+        line = Candidate(step.log, fault.line, fault.text, fault.words, [fault])
+        scores = [Score(line, {Verdict.INFRASTRUCTURE: _TRACED, Verdict.CODE: 1 - _TRACED}, {})]
+        return Decision(step.log, Verdict.INFRASTRUCTURE, _TRACED, Basis.FAULT, fault, scores, explained=True)
+    scores = sorted(_scored([step], context).scores, key=lambda score: -score.allowed(Verdict.CODE))
+    is_counted = all(hit.role is Role.TALLY for hit in step.failures.hits)
+    hit = step.failures.hits[-1] if is_counted else first_failure(step, context.is_routine)
+    confidence = min(1 - step.trace.suspicion, _SUREST)
+    decision = Decision(step.log, Verdict.CODE, confidence, Basis.FAILURE, hit, scores, [step.failures])
+    return replace(decision, suspect_line=step.trace.line)
+
+
+def _of_lines(parts: Sequence[Proposal], context: ContextReader) -> Decision:
+    decision = _scored(parts, context)
+    if not decision.scores:
         return decision
-    verdict = Verdict.CODE if first.is_code else _verdict(decision)
-    is_unknown = verdict is Verdict.UNKNOWN
-    decision.scores.sort(key=lambda score: -(score.share if is_unknown else score.allowed(verdict)))
+    verdict = _verdict(decision)
+    decision.scores.sort(key=lambda score: -(score.share if verdict is Verdict.UNKNOWN else score.allowed(verdict)))
     best, named = decision.scores[0].candidate, _naming(decision.scores, verdict)
     log, hit = (named.log, named.hit(verdict)) if named else (best.log, None)
-    if first.is_code or hit in first.failures.hits:
-        return _of_failures(decision, first.failures, hit)
     if not _is_enough(decision, verdict, hit) or (hit is None and _is_wording_off(best)):
         verdict, hit = Verdict.UNKNOWN, None
     confidence = _confidence(decision, verdict, hit)
     basis = _basis(hit) if hit else Basis.NOTHING if verdict is Verdict.UNKNOWN else Basis.WORDING
     if basis is Basis.ERROR and confidence < CONFIDENT:
         basis = Basis.SYMPTOM
-    explained = bool(first.causes) and verdict is Verdict.INFRASTRUCTURE
-    return Decision(log, verdict, confidence, basis, hit, decision.scores, explained=explained)
-
-
-def _of_failures(scored: Decision, failures: Failures, hit: Hit | None) -> Decision:
-    """Failed tests and diagnostics are the code's, as surely as their own output names no fault."""
-    suspicion = tracing.suspicion_of(tracing.logged_stories(failures))
-    return replace(
-        scored,
-        verdict=Verdict.CODE,
-        confidence=min(1 - suspicion.level, _SUREST),
-        basis=Basis.FAILURE,
-        hit=hit if hit in failures.hits else failures.hits[-1],
-        failures=[failures],
-        suspect_line=suspicion.line,
-    )
+    return Decision(log, verdict, confidence, basis, hit, decision.scores)
 
 
 def _verdict(decision: Decision) -> Verdict:
@@ -182,13 +182,15 @@ def _is_enough(decision: Decision, verdict: Verdict, hit: Hit | None) -> bool:
 def _may_be_fault(decision: Decision, hit: Hit | None) -> bool:
     """Whether the error speaks of the machine or the network, and no rule knows more than its form."""
     likely = [score.candidate for score in decision.scores if score.share >= _LIKELY or hit in score.candidate.hits]
-    return (hit is None or hit.rule.weight <= PLAIN_WEIGHT) and any("surroundings" in line.marks for line in likely)
+    is_generic = hit is None or hit.rule.weight <= PLAIN_WEIGHT
+    return is_generic and any("surroundings" in line.marks and Role.QUOTE not in line.marks for line in likely)
 
 
 def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
     """The scorer is too sure of output unlike what it was fitted to, so its word alone makes no verdict sure."""
     probability, weight = min(decision.probability(verdict), _SUREST), hit.rule.weight if hit else 0
-    if verdict is Verdict.CODE and weight > 1 and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit):
+    is_borne_out = weight > 1 and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit)
+    if verdict is Verdict.CODE and is_borne_out:
         return max(probability, CONFIDENT)  # the rule and the wording agree, whichever line is the cause
     is_specific = weight > PLAIN_WEIGHT or (weight == PLAIN_WEIGHT and verdict is Verdict.INFRASTRUCTURE)
     return probability if is_specific or verdict is Verdict.UNKNOWN else min(probability, _UNSURE)
@@ -220,13 +222,11 @@ def _stated(log: StepLog, hit: Hit) -> Decision:
 
 def _basis(hit: Hit) -> Basis:
     rule = hit.rule
-    if rule.role in (Role.FAILURE, Role.LISTED, Role.TALLY):
-        return Basis.FAILURE
     if rule.id == ACCESS_RULE:
         return Basis.NO_ACCESS
     if rule.verdict is Verdict.CODE:
-        is_plain = rule.weight >= PLAIN_WEIGHT
-        return Basis.ERROR if is_plain and rule.role is Role.ERROR else Basis.SYMPTOM if is_plain else Basis.WORDING
+        plain = Basis.ERROR if rule.role is Role.ERROR else Basis.SYMPTOM
+        return plain if rule.weight >= PLAIN_WEIGHT else Basis.WORDING
     if rule.verdict is Verdict.INFRASTRUCTURE:
         return Basis.FAULT if rule.role is Role.FAULT else Basis.RUNNER_LOST
     if rule.weight == CERTAIN_WEIGHT and not rule.is_custom:
@@ -243,9 +243,7 @@ def _prevails(ending: Hit, decision: Decision) -> bool:
         return False  # a service also says this of a wrong image name, so it is a candidate like any other
     if decision.verdict is Verdict.CODE and decision.basis < Basis.FAILURE:
         return basis is not Basis.RUNNER_LOST or not (decision.hit and is_verdict_on_code(decision.hit))
-    if decision.basis is Basis.WORDING:
-        return True
-    return basis > decision.basis
+    return decision.basis is Basis.WORDING or basis > decision.basis
 
 
 def _is_last_word(proposal: Proposal, fault: Hit) -> bool:
@@ -265,10 +263,10 @@ def _is_wording_off(best: Candidate) -> bool:
 def _with_printed_report(decision: Decision, rest: StepLog, context: ContextReader) -> Decision:
     """Where a runner prints only a count, a later step often prints its report."""
     named = [hit for hit in rest.having(Role.FAILURE) if hit.rule.category == "test"]
-    if len(named) < decision.failures[0].counted or not (report := _of_step([propose(rest)], context)).hit:
+    if len(named) < counted_in(decision.failures[0].tallies):
         return decision
-    report.others.append(decision)
-    return report
+    report = _of_step([propose(rest, context.is_routine)], context)
+    return replace(report, others=[decision]) if report.hit else decision
 
 
 def _combined(decision: Decision, other: Decision) -> Decision:

@@ -7,18 +7,19 @@ from bot.classify.decide.decision import Basis, Decision
 from bot.classify.decide.excerpt import excerpt
 from bot.classify.decide.hosts import outside_host
 from bot.classify.decide.reports import beside_fault, fault_signature
-from bot.classify.describe import places, signatures
-from bot.classify.describe.diagnosis import CodeCause, with_findings
-from bot.classify.scan.rulebook import Role
+from bot.classify.describe import findings, places, signatures
+from bot.classify.scan.hits import Hit
+from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import StepLog
 from bot.classify.scan.text import bare
-from bot.model import CONFIDENT, WORDING_RULE, Diagnosis, Verdict
+from bot.model import CONFIDENT, WORDING_RULE, Diagnosis, Finding, Location, Verdict
 
 _READS_LIKE = {
     "other": "Reads like a mistake in the repository",
     "network": "Reads like a network fault",
     "runner": "Reads like a fault of the machine",
 }
+_MOST_ALIKE = 100  # lines of one rule that become findings
 _SURE_OF_MACHINE = 0.95  # above this, context is not worth fetching for a fault that no change to a URL could cause
 
 
@@ -33,10 +34,7 @@ def describe(decision: Decision) -> Diagnosis:
         return _by_wording(found, decision)
     found = replace(found, category=hit.rule.category, summary=hit.rule.summary, rule=hit.rule.id)
     if hit.rule.verdict is Verdict.CODE:
-        is_whole = all(other.basis is Basis.FAILURE for other in decision.others) and not decision.was_cut_short
-        alike = [other for other in decision.log.having(hit.role) if other.rule is hit.rule]
-        is_listed = decision.basis is Basis.FAILURE
-        found = with_findings(found, CodeCause(decision.log, hit, is_listed, alike[:100], decision.failures, is_whole))
+        found = _with_findings(found, decision, hit)
         return found if verdict is Verdict.CODE else beside_fault(found)
     if decision.basis in (Basis.STOPPED, Basis.INTERRUPTED) and not hit.rule.is_custom:
         return replace(found, complete=False)
@@ -90,3 +88,46 @@ def _is_in_doubt(decision: Decision) -> bool:
 
 def _has_failures(log: StepLog) -> bool:
     return any(hit not in log.set_aside for hit in log.having(Role.FAILURE, Role.TALLY))
+
+
+def _with_findings(diagnosis: Diagnosis, decision: Decision, hit: Hit) -> Diagnosis:
+    """Add what failed, and where. `hit` is the line that was chosen to explain it."""
+    log, rule = decision.log, hit.rule
+    found: dict[Finding, Hit] = {}
+    if decision.basis is not Basis.FAILURE and rule.weight >= PLAIN_WEIGHT:
+        alike = [other for other in log.having(hit.role) if other.rule is rule]
+        found = {findings.of_mistake(log, other): other for other in (hit, *alike[:_MOST_ALIKE])}
+    for failures in decision.failures:
+        found |= findings.of_failures(log, failures)
+    tests = [finding for finding in found if finding.test]
+    own = [finding for finding, source in found.items() if source.rule is rule]
+    shown = [finding.signature for finding in own if found[finding] is hit] or [finding.signature for finding in own]
+    return replace(
+        diagnosis,
+        location=_location(decision, hit, tests),
+        signature=signatures.of_set(tests) if rule.category == "test" and tests else next(iter(shown), None),
+        findings=tuple(found),
+        complete=bool(found) and _is_complete(decision, hit),
+    )
+
+
+def _is_complete(decision: Decision, hit: Hit) -> bool:
+    """A line such as "2 problems", or a hook's name, stands for findings that no rule could list."""
+    is_capped = any(rule.role in (Role.FAILURE, Role.LISTED) or rule is hit.rule for rule in decision.log.scan.capped)
+    if is_capped or decision.was_cut_short or any(other.basis is not Basis.FAILURE for other in decision.others):
+        return False
+    if decision.basis is not Basis.FAILURE:
+        return hit.rule.category in ("dependency", "config", "other")
+    are_all_named = all(failures.are_all_named for failures in decision.failures)
+    has_other_mistake = hit.rule.category == "test" and decision.failures[0].have_other_mistake
+    return are_all_named and not (has_other_mistake or findings.hide_errors(findings.of_each_run(decision.failures)))
+
+
+def _location(decision: Decision, hit: Hit, tests: list[Finding]) -> Location | None:
+    finder = places.Places(decision.log)
+    is_listed = decision.basis is Basis.FAILURE
+    if not is_listed or hit.rule.category != "test" or "line" in hit.groups:
+        return finder.in_repository(finder.named_by(hit), hit) or (None if is_listed else finder.around(hit))
+    origin = next((finding.origin for finding in tests if finding.origin), None)
+    path = next((Location(finding.path) for finding in tests if finding.path), None)
+    return origin or finder.in_lines(*decision.failures[0].story(hit)) or path

@@ -8,7 +8,7 @@ from bot.classify.decide.decision import Basis, Decision
 from bot.classify.describe.messages import is_thrown
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
+from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import STACK_FRAME
 from bot.classify.scan.text import ALWAYS_SHOWN, bare, shown
 from bot.model import Line, Verdict
@@ -49,7 +49,8 @@ def _rows(decision: Decision) -> list[Row]:
         around = list(log.scan.transcript.lines(hit.line - 5, hit.line + 2)) if hit else []
         return [*_of(hit), *_plain(around), *_of(*log.having(Role.STEP_FAILED)[-1:])]
     ranked = [(score.candidate.line, score.candidate.text) for score in decision.scores]
-    line, text = (hit.line, hit.text) if hit and _says_why(hit) else ranked[0]
+    # On projects that the scorer has not seen, the rule's line is the cause more often than the scorer's favourite.
+    line, text = (hit.line, hit.text) if hit and hit.rule.says_why and hit.role is not Role.TALLY else ranked[0]
     around = _plain(log.lines(line - 2, line + 3))
     likely = [row for row, score in zip(ranked, decision.scores, strict=True) if score.share >= _WORTH_SHOWING]
     rows = _telling(hit, around)[:1] if hit and hit.line == line else []
@@ -57,11 +58,6 @@ def _rows(decision: Decision) -> list[Row]:
     if decision.scores[0].share < _SURE_OF_LINE:
         rows += _plain(log.lines(log.step.last - 3, log.step.last)) + ranked
     return rows
-
-
-def _says_why(hit: Hit) -> bool:
-    """On projects that the scorer has not seen, such a line is the cause more often than its own favourite."""
-    return hit.role is Role.FAULT or (hit.rule.weight >= PLAIN_WEIGHT and hit.role is not Role.TALLY)
 
 
 def _of_failures(decision: Decision, hit: Hit) -> list[Row]:
@@ -86,10 +82,8 @@ def _of_failures(decision: Decision, hit: Hit) -> list[Row]:
 
 
 def _telling(hit: Hit, rows: list[Row]) -> list[Row]:
-    if not hit.rule.telling:
-        return []
-    is_telling = re.compile(hit.rule.telling).search
-    return list(islice((row for row in rows if is_telling(bare(row[1]))), _TELLING_LINES))
+    telling = (row for row in rows if re.search(hit.rule.telling, bare(row[1]))) if hit.rule.telling else ()
+    return list(islice(telling, _TELLING_LINES))
 
 
 def _plain(rows: Iterable[Row]) -> list[Row]:

@@ -12,17 +12,14 @@ _HOST = re.compile(
     r"((?:[a-zA-Z0-9-]{1,63}\.){1,8}[a-z]{2,24})\b"
 )
 _OWN_END = re.compile(r"[\d.]{7,15}:(?:53\b|\d{1,5}->)|\[::1\]:53\b")
-_ADDRESS = re.compile(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}:(?:443|80|22)\b")
-_PRIVATE = re.compile(r"(?<![\w.])(?:10\.\d{1,3}|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d{1,3}\.\d{1,3}(?!\w|\.\d)")
+_PUBLIC_ADDRESS = re.compile(
+    r"(?<![\w.])(?!0\.|10\.|127\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.)\d{1,3}(?:\.\d{1,3}){3}:(?:443|80|22)\b"
+)
 
 
 def without_own_end(text: str) -> str:
     """A line without the address of the name server, and without the job's own end of a connection."""
     return _OWN_END.sub("", text) if ":53" in text or "->" in text else text
-
-
-def is_local(text: str) -> bool:
-    return is_marked(Role.LOCAL, without_own_end(text))
 
 
 def outside_host(text: str) -> str | None:
@@ -31,9 +28,4 @@ def outside_host(text: str) -> str | None:
 
 
 def names_outside_host(texts: Iterable[str]) -> bool:
-    return any(outside_host(text) or _is_public_address(text) for text in texts)
-
-
-def _is_public_address(text: str) -> bool:
-    found = _ADDRESS.search(without_own_end(text))
-    return found is not None and not _PRIVATE.search(found[0]) and not is_local(found[0])
+    return any(outside_host(text) or _PUBLIC_ADDRESS.search(without_own_end(text)) for text in texts)

@@ -3,21 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from operator import eq
 
 from bot.classify.decide import tracing
 from bot.classify.decide.hosts import outside_host
 from bot.classify.describe import signatures
-from bot.classify.describe.diagnosis import of_reported_tests
 from bot.classify.describe.failures import counted_in
+from bot.classify.describe.findings import of_reported_tests
 from bot.classify.scan.hits import Hit, Scan
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.text import pasted, shown
 from bot.model import ACCESS_RULE, APPROVAL_RULE, CONFIDENT, Diagnosis, FailedTest, Finding, Line, TestResults, Verdict
 
 TESTS_BESIDE_FAULT = "tests-beside-fault"  # the rule of failed tests that a fault may be behind
-_MOST_TESTS, _MOST_TEXT = 200, 2000  # in which faults, and a log's nameless findings, are looked for
+_MOST_TESTS, _MOST_TEXT = 200, 2000  # in which a log's nameless findings are looked for
 
 Read = Callable[[str], Scan]  # scans a text as if it were a log
 
@@ -63,19 +62,13 @@ def _judged(tests: Sequence[FailedTest], read: Read) -> Diagnosis | None:
     """Return what the reported tests say by themselves. A fault excuses them only if it is behind them all."""
     if not tests:
         return None
-
-    @cache
-    def traced(test: FailedTest) -> tuple[tracing.Story, Hit | None]:
-        return tracing.reported_story(read(f"{test.message}\n{test.details}"), test.name)
-
-    fault = traced(tests[0])[1]
-    if fault and len(tests) <= _MOST_TESTS and all(traced(test)[1] for test in tests):
+    trace = tracing.of_report((test.name, read(f"{test.message}\n{test.details}")) for test in tests)
+    if fault := trace.cause:
         lines = tuple(Line(None, shown(pasted(text))) for text in (tests[0].name, fault.text))
         found = Diagnosis(Verdict.INFRASTRUCTURE, fault.rule.category, fault.rule.summary, fault.rule.id, excerpt=lines)
         return replace(found, signature=fault_signature(fault), confidence=CONFIDENT)
-    suspicion = tracing.suspicion_of(traced(test)[0] for test in tests)
-    found = replace(of_reported_tests(tests), confidence=1 - suspicion.level)
-    return beside_fault(found) if suspicion.level >= tracing.IN_DOUBT else found
+    found = replace(of_reported_tests(tests), confidence=1 - trace.suspicion)
+    return beside_fault(found) if trace.suspicion >= tracing.IN_DOUBT else found
 
 
 def _is_unexplained(diagnosis: Diagnosis) -> bool:
@@ -174,16 +167,13 @@ def _paired(
     kept, paired = [], set()
     for finding in logged:
         if finding.test and (name := failed.take(finding.test)):
-            kept.append(_with_details_of(twins[name], finding))
-            paired.add(twins[name])
+            twin = twins[name]
+            told = finding if finding.message and not finding.message.endswith("...") else twin
+            kept.append(replace(finding, message=told.message, error=told.error, origin=finding.origin or twin.origin))
+            paired.add(twin)
         elif not (finding.test and tolerated.take(finding.test)):
             kept.append(finding)
     return kept, [finding for finding in reported if finding not in paired]
-
-
-def _with_details_of(twin: Finding, finding: Finding) -> Finding:
-    told = finding if finding.message and not finding.message.endswith("...") else twin
-    return replace(finding, message=told.message, error=told.error, origin=finding.origin or twin.origin)
 
 
 def _plain(name: str) -> str:

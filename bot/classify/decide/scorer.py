@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bot.classify.decide import wording
 from bot.classify.decide.candidates import VERDICTS, Candidate
+from bot.classify.scan.rulebook import Role
 from bot.model import Verdict
 
 WEIGHTS_FILE = Path(__file__).with_name("scorer.json")
@@ -35,34 +36,23 @@ class Score:
 
     def allowed(self, verdict: Verdict) -> float:
         """Its share of a verdict, once the fault that it may not excuse has gone to `unknown`."""
-        if self.candidate.may_excuse:
-            return self.shares.get(verdict, 0.0)
-        vetoed = self.shares.get(Verdict.INFRASTRUCTURE, 0.0)
+        vetoed = 0.0 if self.candidate.may_excuse else self.shares.get(Verdict.INFRASTRUCTURE, 0.0)
         moved = {Verdict.INFRASTRUCTURE: -vetoed, Verdict.UNKNOWN: vetoed}
         return self.shares.get(verdict, 0.0) + moved.get(verdict, 0.0)
 
 
 def score(candidates: Sequence[Candidate], weights: Weights, words: wording.Weights) -> list[Score]:
     """The shares of all the scores add up to 1."""
-    scores, ranks = [], []
+    scores = []
     for candidate, (telling, measures, kinds) in zip(candidates, readings(candidates, words), strict=True):
         rows = list(filter(None, map(weights.get, candidate.features)))
         rows += [[value * weight for weight in weights[name]] for name, value in measures.items() if name in weights]
-        rank, *logits = [sum(column) for column in zip(_NOTHING, *rows, strict=True)]
-        scores.append(Score(candidate, _verdicts(candidate, logits), kinds))
-        ranks.append(rank + telling + (0.0 if "group:plain" in candidate.features else _RULES_LEAD))
-    best = max(ranks, default=0.0)
-    for found, rank in zip(scores, ranks, strict=True):
-        found.shares = {verdict: share * math.exp(rank - best) for verdict, share in found.shares.items()}
+        rank, *logits = map(sum, zip(_NOTHING, *rows, strict=True))
+        is_known = any(hit.rule.says_why or hit.role is Role.ERROR for hit in candidate.hits)
+        odds = math.exp(rank + telling + (_RULES_LEAD if is_known else 0.0))
+        shares = {verdict: odds * part for verdict, part in zip(VERDICTS, wording.softmax(logits), strict=True)}
+        scores.append(Score(candidate, {Verdict.UNKNOWN: odds} if candidate.is_silent else shares, kinds))
     return normalised(scores)
-
-
-def _verdicts(candidate: Candidate, logits: list[float]) -> dict[Verdict, float]:
-    if candidate.is_silent:
-        return {Verdict.UNKNOWN: 1.0}
-    odds = [math.exp(logit) for logit in logits]
-    whole = sum(odds)
-    return {verdict: each / whole for verdict, each in zip(VERDICTS, odds, strict=True)}
 
 
 def normalised(scores: list[Score]) -> list[Score]:
@@ -76,9 +66,6 @@ def readings(
     candidates: Sequence[Candidate], words: wording.Weights
 ) -> Iterator[tuple[float, dict[str, float], dict[str, float]]]:
     """For each candidate: how telling its words are, the features that have a size, and its kinds of wording."""
-    if not any(candidate.terms for candidate in candidates):
-        yield from ((0.0, {}, {}) for _ in candidates)
-        return
     own = [wording.read(candidate.terms, words) for candidate in candidates]
     kinds = [reading.kinds(words) for reading in own]
     faults = [network + runner for _, network, runner, _ in kinds]

@@ -2,26 +2,27 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from bot.classify.decide import wording
-from bot.classify.decide.hosts import is_local, names_outside_host
+from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.decide.vetoes import IN_EXPECTATION, real_faults
-from bot.classify.describe import messages
-from bot.classify.describe.failures import NEXT_TEST, Failures, leaves, name_of
+from bot.classify.describe.failures import NEXT_TEST, Failures, name_of
+from bot.classify.describe.messages import is_thrown
 from bot.classify.scan.hits import Hit, Scan
 from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import StepLog, within
 from bot.classify.scan.steps import Step
-from bot.classify.scan.text import bare
 
 IN_DOUBT = 0.5  # the suspicion from which failed tests are no longer called a code failure
 _SOME_DOUBT = 0.25  # which leaves them one, but not surely
 _READS_LIKE_FAULT = 0.9  # the probability by wording from which an error that no rule knows is suspect
-_MOST_STORIES = 20  # that are read for doubt
+_MOST_TESTS = 1000  # that a fault may excuse
+_CLEAR_LEAD = 3  # by which the tests without a fault must outnumber the others, for the rest to go unread
 _RAW_OUTPUT, _NAMELESS_OUTPUT = 15, 60  # lines above a test's result, and above a bare list or count of tests
 _CAPTURED = re.compile(r"-+ Captured \w+")
 _IO_ERROR = re.compile(r"(?:IO|OS|FileNotFound|NoSuchFile|FileSystem)(?:Error|Exception)")
@@ -34,23 +35,23 @@ _QUOTATION = re.compile(
 )
 
 
-class Suspicion(NamedTuple):
-    """How likely it is that a fault failed some tests, and the line that says so."""
+class Trace(NamedTuple):
+    cause: Hit | None = None  # a fault that is behind every failure
+    suspicion: float = 0.0  # how likely a fault is behind them, where that is not proved
+    line: int = 0  # that raises the suspicion
 
-    level: float = 0.0
-    line: int = 0
 
-
+@dataclass
 class Story:
     """A failed test's own output, in a log or in a report."""
 
-    def __init__(self, log: StepLog, name: str, lines: dict[int, str]) -> None:
-        self._log = log
-        self._name = name
-        self.lines = lines
+    log: StepLog
+    name: str
+    lines: dict[int, str]
+    is_own: bool = True  # False if the lines may as well be those of something else
 
-    def hits(self, role: Role) -> list[Hit]:
-        return [hit for hit in self._log.having(role) if hit.line in self.lines]
+    def hits(self, *roles: Role) -> list[Hit]:
+        return [hit for hit in self.log.having(*roles) if hit.line in self.lines]
 
     @cached_property
     def failed_by_itself(self) -> bool:
@@ -60,165 +61,146 @@ class Story:
             return True
         # A report's first line is the message, even if it reads like quoted source.
         said = (words for line, words in self.lines.items() if line == 1 or not _SOURCE.match(words))
-        return any(is_marked(Role.ASSERTION, words.replace(self._name, "")) for words in said)
+        return any(is_marked(Role.ASSERTION, words.replace(self.name, "")) for words in said)
 
-    @cached_property
-    def _is_staged(self) -> bool:
-        return any(is_marked(Role.STAGED, words) for words in self.lines.values())
+    @property
+    def failed_on_input_or_output(self) -> bool:
+        return bool(_IO_ERROR.search(next(filter(is_thrown, self.lines.values()), ""))) and not self.failed_by_itself
 
-    @cached_property
-    def _is_local(self) -> bool:
-        return any(map(is_local, self.lines.values()))
+    def trace(self) -> Trace:
+        """A fault or a kill that the test met is suspect. A fault is its cause if the test shows no other."""
+        met = next(filter(self._met, self.hits(Role.FAULT, Role.SYMPTOM)), None)
+        line = met.line if met else self._error_like_fault()
+        is_about_faults = is_marked("about-faults", self.name.rpartition("::")[2])
+        if not line or (is_about_faults and self.failed_by_itself) or self._has_mark(Role.STAGED):
+            return Trace()
+        if not met:
+            return Trace(None, _SOME_DOUBT if is_about_faults or self._has_mark(Role.LOCAL) else 1.0, line)
+        is_cause = met.role is Role.FAULT and met not in self.log.set_aside and not self.failed_by_itself
+        return Trace(met if is_cause and self.is_own else None, 1.0, line)
 
-    def met(self, fault: Hit) -> bool:
-        """Whether the test really met the fault, and did not get past it."""
-        is_title = not fault.pattern.occurs_in(fault.words.replace(self._name, "").encode())
-        is_survived = any(hit.line >= fault.line for hit in self.hits(Role.RECOVERY))
-        return not (is_title or is_survived or self._is_staged) and self._is_from_outside(fault)
+    def _has_mark(self, role: Role) -> bool:
+        return any(is_marked(role, without_own_end(words)) for words in self.lines.values())
+
+    def _met(self, hit: Hit) -> bool:
+        """A failed check may pass on an error that it did not expect. What it compares is quoted, or called wanted."""
+        objection = self.log.set_aside.get(hit)
+        is_passed_on = objection == IN_EXPECTATION and _is_unquoted(hit) and not is_marked("wanted", hit.words)
+        if not _is_mishap(hit) or (objection and not is_passed_on):
+            return False
+        is_title = not hit.pattern.occurs_in(hit.words.replace(self.name, "").encode())
+        is_survived = any(recovery.line >= hit.line for recovery in self.hits(Role.RECOVERY))
+        return not (is_title or is_survived) and (not hit.rule.is_remote or self._is_from_outside(hit))
 
     def _is_from_outside(self, fault: Hit) -> bool:
         """Tests make connections fail all the time, so a network fault must be one that no local server gives."""
-        if not fault.rule.is_remote or (fault.rule.weight > PLAIN_WEIGHT and not self.failed_by_itself):
-            return True
         if names_outside_host(words for number, words in self.lines.items() if abs(number - fault.line) <= 2):
             return True
-        return bool(_NO_ANSWER.search(fault.words)) and not (self._is_local or self.failed_by_itself)
+        is_unanswered = bool(_NO_ANSWER.search(fault.words)) and not self._has_mark(Role.LOCAL)
+        return (fault.rule.weight > PLAIN_WEIGHT or is_unanswered) and not self.failed_by_itself
 
-    def suspicion(self) -> Suspicion:
-        """A fault or a kill that the test met is suspect, and so is an error that reads like a fault."""
-        is_about_faults = is_marked("about-faults", self._name.rpartition("::")[2])
-        if self._is_staged or (is_about_faults and self.failed_by_itself):
-            return Suspicion()
-        for hit in (hit for hit in _mishaps(self._log) if hit.line in self.lines):
-            objection = self._log.set_aside.get(hit)
-            if (objection is None or (objection == IN_EXPECTATION and _is_what_happened(hit))) and self.met(hit):
-                return Suspicion(1.0, hit.line)
-        errors = [line for line, words in self.lines.items() if messages.is_thrown(self._unnamed(words))]
-        if self.failed_by_itself or not (errors and self._reads_like_fault(errors[-1])):
-            return Suspicion()
-        return Suspicion(_SOME_DOUBT if is_about_faults or self._is_local else 1.0, errors[-1])
-
-    def _unnamed(self, words: str) -> str:
-        """A runner may give the error after the test's name."""
-        return words.rpartition(self._name)[2].removeprefix(" - ") if self._name else words
-
-    def _reads_like_fault(self, line: int) -> bool:
-        error = self._unnamed(self.lines[line])
-        is_dismissed = any(hit.line == line and hit in self._log.set_aside for hit in self.hits(Role.FAULT))
-        if is_dismissed or is_local(error) or is_marked("refusal", error) or is_marked("server-bug", error):
-            return False
-        _, network, runner, _ = wording.read(wording.terms(error), wording.shipped()).kinds(wording.shipped())
-        return network + runner >= _READS_LIKE_FAULT
+    def _error_like_fault(self) -> int:
+        """Return the line of the last error, if it reads like a fault. A runner may put the test's name before it."""
+        said = {line: words.rpartition(f"{self.name} - ")[2] for line, words in self.lines.items()}
+        line = max((line for line, words in said.items() if is_thrown(words)), default=0)
+        is_dismissed = any(hit.line == line and hit in self.log.set_aside for hit in self.hits(Role.FAULT))
+        if not line or is_dismissed or self.failed_by_itself:
+            return 0
+        _, network, runner, _ = wording.read(wording.terms(said[line]), wording.shipped()).kinds(wording.shipped())
+        is_own = any(is_marked(mark, said[line]) for mark in (Role.LOCAL, "refusal", "server-bug"))
+        return line if network + runner >= _READS_LIKE_FAULT and not is_own else 0
 
 
-def _mishaps(log: StepLog) -> list[Hit]:
-    """Return the faults and the kills."""
-    return [hit for hit in log.having(Role.FAULT, Role.SYMPTOM) if hit.role is Role.FAULT or hit.rule.category == "killed"]
+def of_log(failures: Failures) -> Trace:
+    """Trace a step's failures. `real_faults` must have set aside those that can't be a cause."""
+    causes = []
+    for hit in failures.hits:
+        if hit.rule.category != "test" or hit.rule.is_custom:
+            causes.append(_cause_of_diagnostic(failures.log, hit))
+            if not causes[-1]:
+                return Trace()
+    trace = Trace(causes[0]) if len(causes) == len(failures.hits) > 0 else _of_tests(_logged_stories(failures))
+    is_whole = failures.are_all_named and failures.log.scan.capped.isdisjoint(failures.lists)
+    return trace if is_whole else trace._replace(cause=None)
 
 
-def _is_what_happened(fault: Hit) -> bool:
-    """A failed check may pass on the error that it did not expect. What it compares is quoted, or marked as wanted."""
-    return _is_unquoted(fault) and not is_marked("wanted", fault.words)
+def of_report(tests: Iterable[tuple[str, Scan]]) -> Trace:
+    """Trace reported tests, given each one's name, and its message and stack."""
+
+    def story(name: str, said: Scan) -> Story:
+        log = StepLog(said, Step(1, said.last_line), {})
+        real_faults(log)
+        return Story(log, name, log.words(1, said.last_line))
+
+    return _of_tests(story(name, said) for name, said in tests)
 
 
-def _is_unquoted(fault: Hit) -> bool:
-    return bool(fault.pattern.occurs_in(_QUOTATION.sub("''", fault.words).encode()))
+def _of_tests(stories: Iterable[Story]) -> Trace:
+    """One test that plainly failed by itself clears the suspicion.
+
+    A full disk also fails tests in other words. Those pass as its doing if it is named by at least half.
+    """
+    suspect, clear = list[Trace](), list[Story]()
+    for story in islice(stories, _MOST_TESTS):
+        if (trace := story.trace()).suspicion:
+            suspect.append(trace)
+        elif story.failed_by_itself:
+            return Trace()
+        elif len(clear := [*clear, story]) >= len(suspect) + _CLEAR_LEAD:
+            break
+    if not suspect:
+        return Trace()
+    count = len(suspect) + len(clear)
+    causes = {trace.cause and trace.cause.rule.category for trace in suspect}
+    is_disk = causes == {"disk"} and len(clear) <= len(suspect)
+    is_covered = all(is_disk and story.failed_on_input_or_output for story in clear)
+    is_proved = is_covered and None not in causes and count < _MOST_TESTS
+    suspicion = sum(trace.suspicion for trace in suspect) / count
+    return Trace(suspect[0].cause if is_proved else None, suspicion, suspect[0].line)
 
 
-def suspicion_of(stories: Iterable[Story]) -> Suspicion:
-    """Return the mean suspicion. One test that plainly failed by itself clears it."""
-    found = []
-    for story in islice(stories, _MOST_STORIES):
-        found.append(story.suspicion())
-        if not found[-1].level and story.failed_by_itself:
-            return Suspicion()
-    if not found:
-        return Suspicion()
-    return max(found)._replace(level=sum(suspicion.level for suspicion in found) / len(found))
-
-
-def logged_stories(failures: Failures) -> Iterator[Story]:
-    """Yield each failed test's story, unless a diagnostic failed too. A bare list or count gets the lines above it."""
-    if any(rule.category != "test" or rule.is_custom for rule in failures.lists):
-        return
+def _logged_stories(failures: Failures) -> Iterator[Story]:
+    """A test that is only listed or counted gets the lines above that, where a fault is a reason for doubt alone."""
     log, end = failures.log, max((hit.line for hit in (*failures.hits, *failures.tallies)), default=0)
-    for rule in failures.lists:
-        for hit, mentions in failures.mentions(rule):
+    for rule in (rule for rule in failures.lists if rule.category == "test"):
+        tests = list(failures.mentions(rule))
+        if len(tests) == 1:  # the output of a lone test may come with its class's tally
+            tests[0][1].extend(tally for tally in failures.tallies if tally.rule.story == "before")
+        for hit, mentions in tests:
             lines = dict(sorted(row for mention in mentions for row in _own_lines(failures, mention).items()))
-            if "message" in hit.groups or hit.role is Role.TALLY:
-                is_bare = len(lines) == 1 and not hit.groups.get("message", "").strip()
-                lines = _lines(log, end - _NAMELESS_OUTPUT, end) if is_bare else lines
-            yield Story(log, name_of(hit), lines)
-
-
-def reported_story(said: Scan, name: str) -> tuple[Story, Hit | None]:
-    """Return the story in a reported test's message and stack, and the fault that the test died of."""
-    log = StepLog(said, Step(1, said.last_line), {})
-    story, faults = Story(log, name, _lines(log, 1, said.last_line)), real_faults(log)
-    return story, next((fault for fault in faults if not story.failed_by_itself and story.met(fault)), None)
-
-
-def causes(failures: Failures, faults: list[Hit]) -> list[Hit]:
-    """Return the fault behind each failure of a log. A single failure without one leaves them all unexplained."""
-    if not (faults and failures.are_all_named):
-        return []
-    found = []
-    for rule, lists in failures.lists.items():
-        count = len(failures.fullest(rule))
-        listings = [leaves(hits) for hits in lists.values()]
-        if rule.category == "test" and count == 1:  # the output of a lone test may come with its class's tally
-            listings += [[tally] for tally in failures.tallies if tally.rule.story == "before"]
-        traced = (_cause_of_each(failures, hits, faults) for hits in listings if len(hits) == count)
-        if rule in failures.log.scan.capped or not (explained := next(filter(None, traced), None)):
-            return []
-        found += explained
-    return found
-
-
-def _cause_of_each(failures: Failures, hits: list[Hit], faults: list[Hit]) -> list[Hit]:
-    """A full disk also fails tests in other words. Those pass as its doing if it is named by most of the rest."""
-    found = []
-    for count, hit in enumerate(hits, 1):
-        story = Story(failures.log, name_of(hit), _own_lines(failures, hit))
-        own = [fault for fault in faults if fault.line in story.lines]
-        if cause := next((fault for fault in own[:5] if _explains(fault, hit, story)), None):
-            found.append(cause)
-        elif count - len(found) > len(hits) // 2 or not _failed_on_input_or_output(story):
-            return []
-    is_disk = all(cause.rule.category == "disk" for cause in found)
-    return found if len(found) == len(hits) or is_disk else []
-
-
-def _lines(log: StepLog, first: int, last: int) -> dict[int, str]:
-    return {number: bare(text) for number, text in log.lines(first, last)}
+            is_bare = len(lines) == 1 and (hit.role is Role.TALLY or hit.groups.get("message") == "")
+            yield Story(log, name_of(hit), log.words(end - _NAMELESS_OUTPUT, end) if is_bare else lines, not is_bare)
 
 
 def _own_lines(failures: Failures, failure: Hit) -> dict[int, str]:
     """Return a failure's story without its neighbours' faults. Raw output may come above the test's result, too."""
     log, (first, last) = failures.log, failures.story(failure)
     if failure.rule.story == "output" and "message" not in failure.groups:
-        above = _lines(log, first - _RAW_OUTPUT, first - 1)
+        above = log.words(first - _RAW_OUTPUT, first - 1)
         start = max((line for line, words in above.items() if NEXT_TEST.match(words)), default=0)
         if start and above[start].endswith(f" {name_of(failure)}") and not within(failures.hits, start, first - 1):
             first = start
-    lines = _lines(log, first, last)
-    foreign = {hit.line for hit in within(_mishaps(log), first, last) if not _is_own(hit, failure, lines)}
+    lines = log.words(first, last)
+    mishaps = filter(_is_mishap, within(log.having(Role.FAULT, Role.SYMPTOM), first, last))
+    foreign = {hit.line for hit in mishaps if not _is_own(hit, failure, lines)}
     return {line: words for line, words in lines.items() if line not in foreign}
 
 
-def _failed_on_input_or_output(story: Story) -> bool:
-    thrown = next(filter(messages.is_thrown, story.lines.values()), "")
-    return bool(_IO_ERROR.search(thrown)) and not story.failed_by_itself
+def _is_mishap(hit: Hit) -> bool:
+    return hit.role is Role.FAULT or hit.rule.category == "killed"
 
 
-def _explains(fault: Hit, failure: Hit, story: Story) -> bool:
-    if failure.rule.is_custom:
-        return False
-    if failure.rule.category != "test":
-        # A diagnostic quotes the source, so the fault must stand outside its quotation marks, and name any service.
-        names_service = not fault.rule.is_remote or names_outside_host([fault.words])
-        return fault.line == failure.line and not fault.rule.is_custom and names_service and _is_unquoted(fault)
-    return not story.failed_by_itself and story.met(fault)
+def _is_unquoted(fault: Hit) -> bool:
+    return bool(fault.pattern.occurs_in(_QUOTATION.sub("''", fault.words).encode()))
+
+
+def _cause_of_diagnostic(log: StepLog, diagnostic: Hit) -> Hit | None:
+    """A diagnostic quotes the source, so the fault must stand outside its quotation marks, and name any service."""
+    for fault in within(log.having(Role.FAULT), diagnostic.line, diagnostic.line):
+        is_excuse = not (fault in log.set_aside or fault.rule.is_custom or diagnostic.rule.is_custom)
+        if is_excuse and _is_unquoted(fault) and (not fault.rule.is_remote or names_outside_host([fault.words])):
+            return fault
+    return None
 
 
 def _is_own(fault: Hit, failure: Hit, story: dict[int, str]) -> bool:
@@ -229,9 +211,9 @@ def _is_own(fault: Hit, failure: Hit, story: dict[int, str]) -> bool:
         is_other_side = fault.line < failure.line and "_test.go:" in story.get(failure.line + 1, "")
         return fault.text[0].isspace() and not is_other_side
     if fault.line < failure.line:
-        return bool(story and (NEXT_TEST.match(story[min(story)]) or messages.is_thrown(fault.words)))
+        return bool(story and (NEXT_TEST.match(story[min(story)]) or is_thrown(fault.words)))
     between = [words for number, words in story.items() if failure.line < number < fault.line]
     if any(map(NEXT_TEST.match, between)) or (failure.role is Role.LISTED and fault.text.endswith(":")):
         return False
     is_raw_output = failure.rule.story == "output" or any(map(_CAPTURED.match, between))
-    return is_raw_output or fault.text[0].isspace() or messages.is_thrown(fault.words)
+    return is_raw_output or fault.text[0].isspace() or is_thrown(fault.words)

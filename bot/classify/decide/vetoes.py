@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bot.classify.decide.hosts import is_local, names_outside_host
+from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role
@@ -20,7 +20,6 @@ def real_faults(log: StepLog) -> list[Hit]:
     if not (faults := log.having(Role.FAULT)):
         return []
     permanent = [hit for hit in log.having(Role.ERROR) if hit.rule.weight == CERTAIN_WEIGHT]
-    local = [hit for hit in log.having(Role.FAULT, Role.SYMPTOM) if _names_own_service(hit)]
     branch_start = _last_output_start(log) if log.step.is_branch else 0
 
     def objections(fault: Hit) -> Iterator[str]:
@@ -33,9 +32,7 @@ def real_faults(log: StepLog) -> list[Hit]:
             yield "a refusal that was retried"
         if not fault.rule.is_remote:
             return
-        # A fault that names no host concerns the one that its neighbours name.
-        reach = 0 if names_outside_host([fault.words]) else _NEIGHBOURS
-        if within(local, fault.line - reach, fault.line + reach) or _is_own_server_error(log, fault):
+        if _is_own_service(log, fault):
             yield "one of the job's own services"
         if log.went_on_after(fault.line):
             yield "the step went on"
@@ -45,21 +42,22 @@ def real_faults(log: StepLog) -> list[Hit]:
     return [fault for fault in faults if not log.drop(fault, reason := next(objections(fault), ""), reason)]
 
 
-def _names_own_service(hit: Hit) -> bool:
-    return (hit.rule.is_remote and is_local(hit.words)) or hit.rule.id == "own-service-down"
-
-
 def _is_retried_refusal(log: StepLog, fault: Hit) -> bool:
     """Clients retry a 403 or a 404 too, and then give up in the words of an outage. A throttle is no refusal."""
     if not is_marked("gave-up", fault.words):
         return False
     first, last = fault.line - _NEIGHBOURS, fault.line + _NEIGHBOURS
     is_throttled = any(hit.rule.category == "rate-limit" for hit in within(log.having(Role.FAULT), first, last))
-    return not is_throttled and any(is_marked("refusal", words) for words in log.words(first, last))
+    return not is_throttled and any(is_marked("refusal", words) for words in log.words(first, last).values())
 
 
-def _is_own_server_error(log: StepLog, fault: Hit) -> bool:
-    """A program answers 500 when it has a bug, so that is a fault only where something shows an outside server."""
+def _is_own_service(log: StepLog, fault: Hit) -> bool:
+    """A fault that names no host concerns the one that its neighbours name."""
+    reach = 0 if names_outside_host([fault.words]) else _NEIGHBOURS
+    neighbours = [fault.words, *log.words(fault.line - reach, fault.line + reach).values()]
+    if any(is_marked(Role.LOCAL, without_own_end(words)) for words in neighbours):
+        return True
+    # A program answers 500 when it has a bug, so that is a fault only where something shows an outside server.
     if fault.rule.weight > PLAIN_WEIGHT or not is_marked("server-bug", fault.words):
         return False
     first, last = fault.line - _SAME_MESSAGE, fault.line + _SAME_MESSAGE
@@ -82,6 +80,8 @@ def _is_other_branch(log: StepLog, fault: Hit, start: int) -> bool:
 
 
 def is_verdict_on_code(hit: Hit) -> bool:
-    """A failed assertion or a compiler's complaint, though it names no test or place."""
+    """Whether it is a failed assertion, a count of failed tests or a compiler's complaint, though it names no place."""
     rule = hit.rule
-    return rule.role is Role.ERROR and rule.weight > PLAIN_WEIGHT and rule.category in ("test", "compile", "lint")
+    is_count = rule.is_summary and rule.category == "test"
+    is_plain = rule.weight > PLAIN_WEIGHT and rule.category in ("test", "compile", "lint")
+    return rule.role is Role.ERROR and (is_plain or is_count)

@@ -33,19 +33,23 @@ class Reading(NamedTuple):
     def kinds(self, weights: Weights) -> list[float]:
         """The probability of each kind. A term counts for less the more there are, so unfamiliar lines tell little."""
         scale = self.size**-0.5
-        odds = [math.exp(bias + total * scale) for bias, total in zip(weights[BIAS][1:], self.sums[1:], strict=True)]
-        whole = sum(odds)
-        return [each / whole for each in odds]
+        return softmax([bias + total * scale for bias, total in zip(weights[BIAS][1:], self.sums[1:], strict=True)])
+
+
+def softmax(logits: Iterable[float]) -> list[float]:
+    odds = list(map(math.exp, logits))
+    whole = sum(odds)
+    return [part / whole for part in odds]
 
 
 def read(found: Sequence[str], weights: Weights) -> Reading:
     rows = filter(None, map(weights.get, found))
-    return Reading(len(found) or 1, [sum(column) for column in zip(*rows, strict=True)] or [0.0] * (1 + len(KINDS)))
+    return Reading(len(found) or 1, list(map(sum, zip(*rows, strict=True))) or [0.0] * (1 + len(KINDS)))
 
 
 def together(readings: Iterable[Reading]) -> Reading:
     sizes, sums = zip(*readings, strict=True)
-    return Reading(sum(sizes), [sum(column) for column in zip(*sums, strict=True)])
+    return Reading(sum(sizes), list(map(sum, zip(*sums, strict=True))))
 
 
 def abridged(line: str) -> str:

@@ -10,7 +10,6 @@ from pathlib import Path
 from bot.classify.describe.scripts import commands_of
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare
 from bot.model import END_NOT_SHOWN, Clues, Name, Sentence
 
 STEPS_UNKNOWN: Sentence = ("its CI system does not show that the rest of the job ran",)
@@ -57,9 +56,6 @@ class Runner:
     sums: str = ""
     pairs: Sequence[str] = ()
     balance: Sequence[str] = ()
-
-    def is_started_by(self, command: str) -> bool:
-        return bool(re.match(rf"(?:{self.command})(?: |$)", command))
 
     def has_finished_in(self, lines: Sequence[str]) -> bool:
         return all(any(map(re.compile(line).match, lines)) for line in self.finished)
@@ -108,7 +104,7 @@ def _of_step(log: StepLog) -> Sentence | None:
         return STOPPED
     if any(hit.rule.category in ("compile", "link") for hit in log.having(Role.FAILURE)):
         return NOT_BUILT
-    ending = [bare(text) for _, text in log.lines(log.step.last - _CLOSING_LINES, log.step.last)]
+    ending = list(log.words(log.step.last - _CLOSING_LINES, log.step.last).values())
     if not (commands := commands_of(log)):
         runner = next((runner for runner in _runners() if runner.has_finished_in(ending)), None)
         return _of_runner(runner, [], ending, log) if runner else END_NOT_SHOWN
@@ -128,7 +124,7 @@ def _of_runner(runner: Runner, words: Sequence[str], ending: Sequence[str], log:
         return (f"{runner.name} was told to stop at a failure",)
     if runner.has_stopped_in(ending):
         return STOPPED
-    if runner.pairs and runner.has_unpaired_in(bare(text) for _, text in log.lines(log.step.first, log.step.last)):
+    if runner.pairs and runner.has_unpaired_in(log.words(log.step.first, log.step.last).values()):
         return STOPPED
     if not runner.has_finished_in(ending):
         return END_NOT_SHOWN
@@ -144,7 +140,7 @@ def _has_passed(command: str, ending: Sequence[str]) -> bool:
 
 
 def _runner_of(command: str) -> Runner | None:
-    return next((runner for runner in _runners() if runner.is_started_by(command)), None)
+    return next((runner for runner in _runners() if re.match(rf"(?:{runner.command})(?: |$)", command)), None)
 
 
 @cache

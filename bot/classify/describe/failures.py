@@ -49,7 +49,7 @@ class Failures:
             for hit in hits:
                 namesakes[hit.pattern, _short_name(hit)].append(hit)
         for hit in self.fullest(rule):
-            others = [namesakes[pattern, _short_name(hit)] for pattern in self.lists[rule] if pattern is not hit.pattern]
+            others = [namesakes[other, _short_name(hit)] for other in self.lists[rule] if other is not hit.pattern]
             yield hit, [hit, *(waiting.popleft() for waiting in others if waiting)]
 
     def story(self, hit: Hit) -> tuple[int, int]:
@@ -70,19 +70,22 @@ class Failures:
         return next(opening, first), hit.line if hit.rule.story == "before" else min(last, hit.line + 20)
 
     @property
-    def counted(self) -> int:
-        """How many tests failed, by the runner's own count."""
-        return counted_in(self.tallies)
+    def have_other_mistake(self) -> bool:
+        """Whether there is also a crash after the last failed test, or low coverage, which comes before the summary."""
+        end = max(self.story(self.hits[-1])[1], self.retries.last_line, *(tally.line for tally in self.tallies))
+        mistakes = (hit for hit in self.log.having(Role.ERROR, Role.SYMPTOM) if hit.rule.weight >= PLAIN_WEIGHT)
+        return any(hit.line > end or hit.rule.category == "coverage" for hit in mistakes)
 
     @property
     def are_all_named(self) -> bool:
         """False if the runner counted more than the rules could list, or if they list only groups, such as hooks."""
         named = [rule for rule in self.lists if rule.role is not Role.TALLY]
         tests = sum(len(self.fullest(rule)) for rule in named if rule.category == "test")
-        return self.counted <= tests and any(rule.weight > PLAIN_WEIGHT for rule in named)
+        return counted_in(self.tallies) <= tests and any(rule.weight > PLAIN_WEIGHT for rule in named)
 
 
 def counted_in(tallies: Iterable[Hit]) -> int:
+    """Return how many tests failed, by the runner's own count."""
     return max((int(tally.groups.get("count", "1")[:9]) for tally in tallies), default=0)
 
 

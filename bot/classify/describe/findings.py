@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 from bot.classify.describe import messages, stacks
 from bot.classify.describe.failures import Failures
 from bot.classify.describe.places import Places
-from bot.classify.describe.signatures import digest, gist, of_test
+from bot.classify.describe.signatures import digest, error_of, gist, of_set, of_test
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
 from bot.classify.scan.step_log import StepLog, within
 from bot.classify.scan.text import bare, pasted, shown
 from bot.classify.workspace import Workspace
-from bot.model import Annotation, FailedTest, Finding, Location
+from bot.model import Annotation, Diagnosis, FailedTest, Finding, Line, Location, Verdict
 
 _REPORTED_LINES = 200  # at each end of a test's message or details in a report
 # Below a traceback, pytest prints what the test itself printed, and then the next part of its report.
@@ -56,7 +56,7 @@ def of_each_run(steps: Iterable[Failures]) -> Iterator[Finding]:
     for finding, alike in runs.items():
         if len(alike) > 1:
             thrown = (messages.thrown_in(_story(failures.log, failures, hit)) for failures, hit in alike)
-            yield from (replace(finding, error=messages.error_of(message)) for message in thrown)
+            yield from (replace(finding, error=error_of(message)) for message in thrown)
 
 
 def hide_errors(runs: Iterable[Finding]) -> bool:
@@ -67,8 +67,7 @@ def hide_errors(runs: Iterable[Finding]) -> bool:
 
 def of_mistake(log: StepLog, hit: Hit) -> Finding:
     """A line that ends in a colon says the rest below."""
-    rest = log.lines(hit.line + 1, hit.line + 3) if hit.words.endswith(":") else []
-    lines = [hit.words, *(bare(text) for _, text in rest)]
+    lines = [hit.words, *(log.words(hit.line + 1, hit.line + 3).values() if hit.words.endswith(":") else ())]
     finding = Finding(digest(hit.rule.id, gist(" ".join(lines))))
     return _described(finding, " ".join(map(shown, lines)), [], Workspace())
 
@@ -79,7 +78,17 @@ def of_annotation(note: Annotation) -> Finding:
     return _described(finding, next(iter(_stripped(note.text)), None), [place], Workspace())
 
 
-def of_reported_test(test: FailedTest) -> Finding:
+def of_reported_tests(tests: Sequence[FailedTest]) -> Diagnosis:
+    """Return the code failure that a test report shows."""
+    every = [_of_reported_test(test) for test in tests]
+    found = tuple(dict.fromkeys(every))
+    lines = tuple(Line(None, text) for finding in found[:10] for text in (finding.test, finding.message) if text)
+    location = next((finding.origin for finding in found if finding.origin), None)
+    diagnosis = Diagnosis(Verdict.CODE, "test", "Test failure", excerpt=lines, location=location, findings=found)
+    return replace(diagnosis, signature=of_set(found), complete=not hide_errors(every))
+
+
+def _of_reported_test(test: FailedTest) -> Finding:
     workspace = Workspace()
     said, details = _stripped(test.message), _until_pytest_heading(_stripped(test.details))
     message = messages.thrown_in(details) or messages.thrown_in(said)
@@ -113,12 +122,12 @@ def _described(finding: Finding, message: str | None, stack: list[Location | Non
     line = next((place.line for place in places if place.path == path), None)
     message = workspace.shortened(shown(message.strip())) if message else None
     origin = places[0] if places else None
-    return replace(finding, path=path, line=line, origin=origin, message=message, error=messages.error_of(message))
+    return replace(finding, path=path, line=line, origin=origin, message=message, error=error_of(message))
 
 
 def _story(log: StepLog, failures: Failures, hit: Hit) -> list[str]:
     first, last = failures.story(hit)
-    before = [bare(text) for _, text in log.lines(first, hit.line - 1)]
+    before = list(log.words(first, hit.line - 1).values())
     after = _until_pytest_heading(bare(text) for _, text in log.scan.transcript.lines(hit.line + 1, last))
     if hit.rule.story != "around":
         return before + after
@@ -142,7 +151,7 @@ def _diagnostics_message(log: StepLog, hit: Hit) -> str:
     message = hit.groups.get("message", "").strip() or ("" if "path" in hit.groups else hit.words)
     if not message and "line" in hit.groups:
         beside = hit.line + (-1 if hit.rule.story == "before" else 1)
-        return " ".join(bare(text) for _, text in log.lines(beside, beside))
+        return log.words(beside, beside).get(beside, "")
     return message
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare, shown
+from bot.classify.scan.text import shown
 from bot.model import Diagnosis
 
 _MOST_ARTIFACTS = 50
@@ -41,9 +41,8 @@ def _line_in_step(line: int | None, log: StepLog) -> int | None:
 def _unfinished_test(log: StepLog) -> str | None:
     """The test that started last, of those for which no later line gives a result."""
     unfinished: dict[str, None] = {}
-    for _, text in log.lines(log.step.last - _LAST_LINES, log.step.last):
-        words = bare(text)[:400]
-        if started := _STARTED.match(words):
+    for words in log.words(log.step.last - _LAST_LINES, log.step.last).values():
+        if started := _STARTED.match(words[:400]):
             unfinished = dict.fromkeys([*list(unfinished)[-50:], started[started.lastindex or 0]])
         elif unfinished and _ENDED.search(words):
             unfinished = {name: None for name in unfinished if not _is_result_of(name, words, unfinished)}

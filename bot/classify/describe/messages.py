@@ -1,10 +1,9 @@
-"""Picks the error message out of a failed test's output, and names the error so that two runs can be compared."""
+"""Picks the error message out of a failed test's output."""
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
-from bot.classify.describe.signatures import digest
+from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.text import shown
 
 _MOST_DETAILS = 4  # lines that are joined to the message
@@ -12,14 +11,10 @@ _THROWN = re.compile(
     r"(?:Uncaught |Exception in thread \S+ )?(?:\w+[.$:\\]+)*(?:[A-Z]\w*)?(?:Error|Exception|Failure|Exit|Interrupt)"
     r"(?: \[\w+\])?(?::\s+\S| at \S+$)|(?:\w+[.$:\\]+)*[A-Z]\w*(?:Error|Exception|Failure):?$|panic: |Error:\s*$"
 )
-_RAISED = re.compile(r"E\s|Caused by|panic: |#|terminate called|Errno::|\W*[\w.$:]*(?:Error|Exception|Failure)\b")
+_RAISED = re.compile(r"E\s|Caused by|panic: |#|terminate called|Errno::|\W*+[\w.$:]*(?:Error|Exception|Failure)\b")
 _PANIC = re.compile(r"thread '.*' (?:\(\d+\) )?panicked at (?:'(?P<message>.*?)(?:', \S+)?$)?")
 _ANNOUNCEMENT = re.compile(r"\S+:\d+: (?:Failure|FAILED:)$|Error Message:$")  # the message is on the next line
 _GO_MESSAGE = re.compile(r"\w+\.go:\d+: (?=\S)")
-_COMPLAINT = re.compile(
-    r"(?i)\b(?:error|fail(?:ed|ure)|(?:un)?expect\w*|assert\w*|should|mismatch|differs?|timed? ?out"
-    r"|not (?:equal|true))\b"
-)
 _CRASH = re.compile(r"\b(?:SEGFAULT|ILLEGAL|NUMERICAL|SIG[A-Z]{3,4}|Timeout|TIMEOUT|(?:Subprocess|Child) aborted)\b")
 _NOT_A_MESSAGE = re.compile(
     r"at \S|File \"|>? ?\d+ +\||\W*$|[✓✔√]|ok \d|(?:--- |\[ +)?(?:PASS|FAIL|OK|RUN)|Failure/Error:|(?:=== |\d+\) )"
@@ -29,28 +24,6 @@ _DETAIL = re.compile(
     r"(?i)(?:expected|received|actual|left|right|got|want|but(?: was)?|which is|value of|with expansion)\b[\w ]{0,32}:"
     r"|\S+ !==? \S+$"
 )
-_VARYING = re.compile(
-    r"""(?![ ]|\B[A-Za-z])(?:                                                               # saves trying each
-      \d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.,]+(?:Z|[+-]\d\d:?\d\d)?) | \b\d\d?:\d\d:\d\d[.,\d]*
-    | \b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b                                                       # times
-    | \b\d+(?:\.\d+)?[ ]?(?:[mnµu]?s|secs?|(?:milli)?seconds?|minutes?)\b                   # durations
-    | \b0x[0-9a-fA-F]{6,} | @[0-9a-f]{5,8}\b | \b\d{1,3}(?:\.\d{1,3}){3}(?::\d+|',[ ]\d+)?  # addresses
-    | (?:(?<=localhost)|(?<=\]))(?::|',[ ])\d+
-    | (?i:\b(?:port|pid|process|thread|goroutine|seed|id)\b[ =:'"-]{1,3}\d{3,})
-    | \b[0-9a-fA-F]{8}-[0-9a-fA-F-]{27} | \b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{12,}\b         # ids
-    | (?:/tmp|/var/folders|\\Temp)[/\\][^\s'"\]]*                                           # temporary files
-    | (?<![\w:/.\\-])(?:[A-Za-z]:)?[/\\](?:[\w.@+~=-]+[/\\]+){2,}(?=[\w-]+\.\w)             # a file's folder
-    | (?<=\.\w\w):\d+(?::\d+)? | (?<=\.\w\w\w):\d+(?::\d+)?                                 # a line, which edits move
-    )""",
-    re.VERBOSE,
-)
-_QUOTES = str.maketrans("\u2018\u2019“”", "''\"\"")
-
-
-@lru_cache(maxsize=256)  # a log repeats its messages
-def error_of(message: str | None) -> str | None:
-    """Unlike a signature, it keeps the values that a test compared."""
-    return digest(*_VARYING.sub("", message.translate(_QUOTES)).split()) if message else None
 
 
 def thrown_in(lines: Sequence[str]) -> str | None:
@@ -75,7 +48,7 @@ def thrown_in(lines: Sequence[str]) -> str | None:
 def complaint_in(lines: Sequence[str]) -> str | None:
     """The first line that reads like a complaint, for runners that mark none."""
     for index, words in enumerate(lines[:30]):
-        if _COMPLAINT.search(words[:400]) and is_message(words):
+        if is_message(words) and any(is_marked(mark, words[:400]) for mark in ("complaint", "assertion")):
             return with_details(lines[index:])
     return None
 

@@ -36,9 +36,6 @@ class Places:
         self._log = log
         self.workspace = Workspace(hit.groups["name"] for hit in log.scan.having(Role.WORKSPACE)[:20])
 
-    def of_diagnostic(self, hit: Hit) -> Location | None:
-        return self.in_repository(self.named_by(hit), hit)
-
     def in_repository(self, named: Location | None, hit: Hit) -> Location | None:
         """An error in a library's header is placed at the repository's line that led there."""
         return (self._through_chain(hit) or named) if named and is_dependency(named.path) else named
@@ -83,7 +80,7 @@ class Places:
         return next(stacks.own_positions(chain, self.workspace), None)
 
     def _words(self, first: int, last: int) -> list[str]:
-        return [bare(text) for _, text in self._log.lines(first, last)]
+        return list(self._log.words(first, last).values())
 
 
 def _is_same_error(words: str) -> bool:

@@ -4,16 +4,18 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from bot.classify.describe.signatures import class_first, of_test
 from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.rulebook import Role, Rule
+from bot.classify.scan.rulebook import Role
 from bot.classify.scan.step_log import StepLog, within
 from bot.classify.scan.steps import Step
 from bot.classify.scan.text import bare
 from bot.classify.test_runs import Outcome, TestRun, merge
 
+RETRY = "retry"  # the category of the rules that tell of retries
 _START = "test-run-starts"
 _LIST_LINES = 5000  # of a list of flaky tests
 _RERUN_LINES = 100  # in which the pass after a rerun is looked for
@@ -52,14 +54,10 @@ class _Suite:
         return within(self.failures, earlier[-1].line if earlier else 0, remark.line)
 
 
-def is_about_retries(rule: Rule) -> bool:
-    return rule.category == "retry"
-
-
 def read_retries(log: StepLog) -> Retries:
     """Also sets aside what those tests printed. Nothing is let off where lines are missing or mixed with others."""
     retries = Retries()
-    has_gaps = any(is_about_retries(rule) or rule.role is Role.FAILURE for rule in log.scan.capped)
+    has_gaps = any(rule.category == RETRY or rule.role is Role.FAILURE for rule in log.scan.capped)
     if has_gaps or log.step.is_branch:
         return retries
     for suite in _suites(log):
@@ -142,12 +140,8 @@ def _has_no_other_failure(failures: Sequence[Hit], let_off: Sequence[Hit]) -> bo
     return {hit for hit in failures if not relays or hit.pattern in own} <= set(let_off)
 
 
-def _passed_on_retry(_suite: _Suite, remark: Hit) -> Iterator[_Said]:
-    yield _Said(remark.line, _name(remark), Outcome.FLAKY)
-
-
-def _passed_again(_suite: _Suite, remark: Hit) -> Iterator[_Said]:
-    yield _Said(remark.line, _name(remark), Outcome.PASSED)
+def _named(outcome: Outcome, _suite: _Suite, remark: Hit) -> Iterator[_Said]:
+    yield _Said(remark.line, _name(remark), outcome)
 
 
 def _rerun(suite: _Suite, remark: Hit) -> Iterator[_Said]:
@@ -192,8 +186,8 @@ def _allowed_before_fault(suite: _Suite, remark: Hit) -> Iterator[_Said]:
 
 
 _READERS: dict[str, Callable[[_Suite, Hit], Iterator[_Said]]] = {
-    "test-passed-on-retry": _passed_on_retry,
-    "test-passed-again": _passed_again,
+    "test-passed-on-retry": partial(_named, Outcome.FLAKY),
+    "test-passed-again": partial(_named, Outcome.PASSED),
     "test-rerun": _rerun,
     "playwright-flaky-tests": _listed_below,
     "surefire-flaky-tests": _listed_below,

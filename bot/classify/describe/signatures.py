@@ -8,15 +8,29 @@ from hashlib import blake2b
 from bot.classify.scan.text import shown
 from bot.model import Finding
 
-_PASSING = re.compile(
-    r"(?!\B[A-Za-z])"  # saves trying each alternative inside a word
-    r"(?:\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|\b\d\d:\d\d:\d\d[.,\d]*|\b0x[0-9a-fA-F]{6,}|@[0-9a-f]{6,8}\b"
-    r"|\b[0-9a-f]{8}-[0-9a-f-]{27}"
-    r"|\b(?=[a-f]*\d)[0-9a-f]{12,}\b|(?:/tmp|/var/folders)/[^\s'\"\]]*| ?\([\d.]+ ?m?s\)$)"
-)
+# What differs in every run, even in a test's name.
+_PASSING = r"""
+      \d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z|[+-]\d\d:?\d\d)? | \b\d\d?:\d\d:\d\d[.,\d]*           # times
+    | \b0x[0-9a-fA-F]{6,} | @[0-9a-f]{6,8}\b                                                # addresses
+    | \b[0-9a-fA-F]{8}-[0-9a-fA-F-]{27} | \b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{12,}\b         # ids
+    | (?:/tmp|/var/folders|\\Temp)[/\\][^\s'"\]]*                                           # temporary files
+"""
+# What differs in a message too, but may tell two tests apart in a name.
+_INCIDENTAL = r"""
+      \b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b | @[0-9a-f]{5}\b                                      # clocks; short hashes
+    | \b\d+(?:\.\d+)?[ ]?(?:[mnµu]?s|secs?|(?:milli)?seconds?|minutes?)\b                   # durations
+    | \b\d{1,3}(?:\.\d{1,3}){3}(?::\d+|',[ ]\d+)? | (?:(?<=localhost)|(?<=\]))(?::|',[ ])\d+  # hosts and ports
+    | (?i:\b(?:port|pid|process|thread|goroutine|seed|id)\b[ =:'"-]{1,3}\d{3,})
+    | (?<![\w:/.\\-])(?:[A-Za-z]:)?[/\\](?:[\w.@+~=-]+[/\\]+){2,}(?=[\w-]+\.\w)             # a file's folder
+    | (?<=\.\w\w):\d+(?::\d+)? | (?<=\.\w\w\w):\d+(?::\d+)?                                 # a line, which edits move
+"""
+# The first condition saves trying each alternative inside a word.
+_IN_NAME = re.compile(rf"(?x)(?!\B[A-Za-z])(?:{_PASSING} | \b\d{{12,}}\b | [ ]?\([\d.]+[ ]?m?s\)$)")
+_IN_MESSAGE = re.compile(rf"(?x)(?![ ]|\B[A-Za-z])(?:{_PASSING} | {_INCIDENTAL})")
 _FOLDERS = re.compile(r"(?<![\w:/.\\-])(?:[A-Za-z]:|\.{1,2})?[/\\](?:[\w.@+~=-]+[/\\])+")
 _NUMBER = re.compile(r"\b\d+(?:\.\d+)*(?:m?s)?\b")
 _VARIANT = re.compile(r"^\[[\w -]+\] \u203a |(?<=\.[jt]s):\d+:\d+")
+_ERROR_QUOTES = str.maketrans("\u2018\u2019“”", "''\"\"")
 _QUOTES = str.maketrans('\u2018\u2019`“”"', "''''''")
 
 
@@ -30,9 +44,15 @@ def of_set(findings: Iterable[Finding]) -> str:
 
 @lru_cache(maxsize=256)  # a log repeats its messages
 def gist(text: str) -> str:
-    """A message without what differs from run to run."""
-    text = _FOLDERS.sub("", _PASSING.sub("", text[:1000].translate(_QUOTES)))
+    """Return a message without what differs from run to run, and with 0 for every number."""
+    text = _FOLDERS.sub("", _IN_NAME.sub("", text[:1000].translate(_QUOTES)))
     return " ".join(_NUMBER.sub("0", text).split())
+
+
+@lru_cache(maxsize=256)
+def error_of(message: str | None) -> str | None:
+    """Name an error so that two runs can be compared. Unlike its gist, this keeps the values that a test compared."""
+    return digest(*_IN_MESSAGE.sub("", message.translate(_ERROR_QUOTES)).split()) if message else None
 
 
 def name_words(test: str) -> tuple[str, ...]:
@@ -50,5 +70,5 @@ def class_first(test: str) -> str:
 
 
 def of_test(name: str, path: str | None = None) -> Finding:
-    stable = _VARIANT.sub("", _PASSING.sub("", name[:1000])).replace("\\", "/")
+    stable = _VARIANT.sub("", _IN_NAME.sub("", name[:1000])).replace("\\", "/")
     return Finding(digest("test", " ".join(stable.split())), shown(stable.strip()), path)

@@ -1,6 +1,6 @@
 """One pass over a log, in bounded memory, that collects the lines that rules match."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,8 +24,6 @@ _FIRST_HITS, _LAST_HITS, _HIT_OVERHEAD = 250_000, 100_000, 150
 class Hit:
     """A line that a rule matched."""
 
-    __slots__ = ("_groups", "line", "pattern", "role", "rule", "text", "words")
-
     def __init__(self, line: int, text: str, words: str, pattern: Pattern) -> None:
         self.line = line
         self.text = text
@@ -33,15 +31,12 @@ class Hit:
         self.pattern = pattern
         self.rule = pattern.rule
         self.role = pattern.rule.role
-        self._groups: dict[str, str] | None = None
 
-    @property
+    @cached_property
     def groups(self) -> dict[str, str]:
         """The pattern's named groups that took part in the match."""
-        if self._groups is None:
-            texts = self.pattern.groups(self.words.encode()).items()
-            self._groups = {name: text for name, text in texts if name not in ("line", "count") or text.isdecimal()}
-        return self._groups
+        texts = self.pattern.groups(self.words.encode()).items()
+        return {name: text for name, text in texts if name not in ("line", "count") or text.isdecimal()}
 
     @property
     def is_annotation(self) -> bool:
@@ -50,7 +45,7 @@ class Hit:
 
     @property
     def offset(self) -> int:
-        return len(self.text) - len(self.words) + int(self.pattern.search(self.words.encode()).start())
+        return len(self.text) - len(self.words) + int(self.pattern.compiled.search(self.words.encode()).start())
 
 
 @dataclass
@@ -61,36 +56,30 @@ class Scan:
     is_blank: bool = True
     disabled: frozenset[str] = frozenset()
     capped: set[Rule] = field(default_factory=set)  # rules that may have matched more lines than `hits` has
+    by_role: defaultdict[Role, list[Hit]] = field(default_factory=lambda: defaultdict(list))
 
     def having(self, role: Role) -> list[Hit]:
-        return self._by_role.get(role, [])
-
-    @cached_property
-    def _by_role(self) -> dict[Role, list[Hit]]:
-        found: dict[Role, list[Hit]] = {}
-        for hit in self.hits:
-            found.setdefault(hit.role, []).append(hit)
-        return found
+        return self.by_role[role]
 
 
 def scan(chunks: Iterable[bytes], matchers: Sequence[Matcher], disabled: frozenset[str] = frozenset()) -> Scan:
-    result, shelves = Scan(disabled=disabled), dict[Rule, _Shelf]()
+    result, shelves = Scan(disabled=disabled), defaultdict[Rule, _Shelf](_Shelf)
     finders = [_Finder(matcher, result.capped) for matcher in matchers]
     for block in map(without_escapes, blocks(chunks)):
         line, pin = finders[0].line, False
         for finder in finders:
             for hit in finder.hits(block):
-                if (shelf := shelves.get(hit.rule)) is None:
-                    shelf = shelves[hit.rule] = _Shelf()
-                    pin = pin or hit.rule.verdict is not None
-                pin = pin or hit.role is Role.STEP_FAILED
-                if not shelf.add(hit):
+                is_first_sign = hit.rule.verdict is not None and hit.rule not in shelves
+                pin = pin or is_first_sign or hit.role is Role.STEP_FAILED
+                if not shelves[hit.rule].add(hit):
                     result.capped.add(hit.rule)
         result.transcript.add(line, block, pin)
         result.is_blank = result.is_blank and not block.removeprefix(b"\xef\xbb\xbf").strip()
     result.last_line = finders[0].line
     kept = (hit for rule, shelf in shelves.items() if rule.id not in disabled for hit in (*shelf.first, *shelf.last))
     result.hits = sorted(kept, key=attrgetter("line"))
+    for hit in result.hits:
+        result.by_role[hit.role].append(hit)
     return result
 
 
@@ -120,7 +109,7 @@ class _Finder:
         self._capped = capped
         self._seen = Counter[int]()
         self._hits = Counter[Rule]()
-        self._spent = Counter[Rule]() if matcher.rules[0].is_custom else None
+        self._spent = Counter[Rule]()
         self.line = 1
 
     def hits(self, block: bytes) -> Iterator[Hit]:
@@ -130,15 +119,13 @@ class _Finder:
             counted = start
             text = unstamped(block[start:end])
             encoded = (words := bare(text)).encode()
-            matched: dict[Rule, Pattern] = {}
-            for pattern in patterns if self._spent is None else self._affordable(patterns, self._spent, len(encoded)):
-                if pattern.occurs_in(text.encode() if pattern.reads_markup else encoded):
-                    rule = pattern.rule
-                    if rule not in matched or _precedes(pattern, matched[rule]):
-                        matched[rule] = pattern
-            for rule, pattern in matched.items():
-                self._hits[rule] += 1
-                yield Hit(self.line, text, words, pattern)
+            matched = set[Rule]()
+            for pattern in self._affordable(sorted(patterns, key=attrgetter("rank")), len(encoded)):
+                tried = text.encode() if pattern.reads_markup else encoded
+                if pattern.rule not in matched and pattern.occurs_in(tried):
+                    matched.add(pattern.rule)
+                    self._hits[pattern.rule] += 1
+                    yield Hit(self.line, text, words, pattern)
         self.line += block.count(b"\n", counted)
 
     def _lines(self, block: bytes) -> Iterator[tuple[int, int, dict[Pattern, None]]]:
@@ -155,8 +142,7 @@ class _Finder:
                 for mark in b"\n\r":
                     if (found := block.find(mark, position, end)) >= 0:
                         end = reach = found
-            for pattern in self._matcher.patterns_of[expression]:
-                patterns[pattern] = None
+            patterns.update(dict.fromkeys(self._matcher.patterns_of[expression]))
         if patterns:
             yield start, end, patterns
 
@@ -185,14 +171,9 @@ class _Finder:
         self._capped.update(pattern.rule for pattern in patterns)
         return ends[:share] + ends[-share:]
 
-    def _affordable(self, patterns: Iterable[Pattern], spent: Counter[Rule], length: int) -> Iterator[Pattern]:
-        for pattern in patterns:
-            spent[pattern.rule] += length * pattern.size
-            if spent[pattern.rule] <= _CUSTOM_ALLOWANCE:
-                yield pattern
-            else:
-                self._capped.add(pattern.rule)
-
-
-def _precedes(pattern: Pattern, other: Pattern) -> bool:
-    return pattern.rule.patterns.index(pattern.source) < pattern.rule.patterns.index(other.source)
+    def _affordable(self, patterns: list[Pattern], length: int) -> list[Pattern]:
+        if not self._matcher.rules[0].is_custom:
+            return patterns
+        self._spent.update({pattern.rule: length * pattern.compiled.programsize for pattern in patterns})
+        self._capped.update(pattern.rule for pattern in patterns if self._spent[pattern.rule] > _CUSTOM_ALLOWANCE)
+        return [pattern for pattern in patterns if self._spent[pattern.rule] <= _CUSTOM_ALLOWANCE]

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import hyperscan
 import re2
 from platformdirs import user_cache_path
 
-from bot.classify.scan.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Role, Rule, read_entries, rule_from
+from bot.classify.scan.rulebook import CONTEXT_ROLES, RULE_FILES, STEP_ROLES, Rule, read_entries, rule_from
 
 # Each expression that Hyperscan looks for, and the patterns that need it, counted across all rules.
 Needs = dict[str, list[int]]
@@ -29,49 +29,33 @@ class Pattern:
     def __init__(self, rule: Rule, source: str) -> None:
         self.rule = rule
         self.source = source
+        self.rank = rule.patterns.index(source)  # of two that match one line, the earlier counts
         self.reads_markup = rule.role in STEP_ROLES
 
     # These are compiled on first use, as a log needs few of the patterns.
     @cached_property
     def occurs_in(self) -> Callable[[bytes], object]:
-        return _test(self.source)
+        """A set only tells whether something matched, in a third of the time that a search takes."""
+        patterns = re2.Set.SearchSet()
+        patterns.Add(self.source.encode())
+        patterns.Compile()
+        return patterns.Match  # type: ignore[no-any-return]
 
     @cached_property
-    def _compiled(self) -> Any:
+    def compiled(self) -> Any:
         return re2.compile(self.source.encode())
-
-    @cached_property
-    def size(self) -> int:
-        return int(self._compiled.programsize)
-
-    @cached_property
-    def _group_numbers(self) -> dict[str, int]:
-        groups = self._compiled.groupindex if "(?P<" in self.source else {}
-        return {name if isinstance(name, str) else name.decode(): number for name, number in groups.items()}
-
-    def search(self, text: bytes) -> Any:
-        return self._compiled.search(text)
 
     def groups(self, text: bytes) -> dict[str, str]:
         """The named groups that take part in the match, which the text must hold."""
-        if not self._group_numbers:
-            return {}
-        found = self.search(text)
-        spans = [(name, found.span(number)) for name, number in self._group_numbers.items()]
-        return {name: text[start:end].decode(errors="ignore") for name, (start, end) in spans if start >= 0}
+        found = self.compiled.search(text).groupdict() if "(?P<" in self.source else {}
+        return {os.fsdecode(name): value.decode(errors="ignore") for name, value in found.items() if value is not None}
 
 
-class _Scanner:
-    """A Hyperscan database, with the scratch space that each thread needs for it."""
+class _Scanner(threading.local):
+    """A Hyperscan database. Each thread runs this constructor, and so has the scratch space that it needs."""
 
     def __init__(self, database: hyperscan.Database) -> None:
-        self._database = database
-        self._threads = threading.local()
-
-    def scan(self, text: bytes, on_match: Callable[..., bool | None]) -> None:
-        if not hasattr(self._threads, "scratch"):
-            self._threads.scratch = hyperscan.Scratch(self._database)
-        self._database.scan(text, on_match, scratch=self._threads.scratch)
+        self.scan = partial(database.scan, scratch=hyperscan.Scratch(database))
 
 
 class Matcher:
@@ -160,20 +144,6 @@ def _cached(name: str, compiled: Callable[[], tuple[object, hyperscan.Database]]
     return facts, database
 
 
-@cache
-def _version() -> int:
-    sources = [*sorted(RULE_FILES.glob("*.toml")), *(Path(__file__).with_name(name) for name in _COMPILED_BY)]
-    return crc32(b"".join(path.read_bytes() for path in sources))
-
-
-def _test(source: str) -> Callable[[bytes], object]:
-    """A set only tells whether something matched, in a third of the time that a search takes."""
-    patterns = re2.Set.SearchSet()
-    patterns.Add(source.encode())
-    patterns.Compile()
-    return patterns.Match  # type: ignore[no-any-return]
-
-
 def _patterns(rules: Sequence[Rule]) -> list[Pattern]:
     return [Pattern(rule, source) for rule in rules if rule.role not in CONTEXT_ROLES for source in rule.patterns]
 
@@ -215,4 +185,5 @@ def _save(name: str, content: bytes) -> None:
 
 
 def _path(name: str) -> Path:
-    return user_cache_path("ci-triage") / f"{name}-{_version():08x}"
+    sources = [*sorted(RULE_FILES.glob("*.toml")), *(Path(__file__).with_name(file) for file in _COMPILED_BY)]
+    return user_cache_path("ci-triage") / f"{name}-{crc32(b''.join(path.read_bytes() for path in sources)):08x}"

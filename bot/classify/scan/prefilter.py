@@ -28,12 +28,10 @@ _LOOSER = {"^": r"(?:^|[^!-=?-\\^-~])", "$": r"[ \t]*(?:\r|$)", r"\s": r"[^\S\n]
 
 
 class _Shape(NamedTuple):
-    """What is known of the texts that part of a pattern matches. Each holds one string of each set."""
+    """What is known of the texts that part of a pattern matches."""
 
-    starts: frozenset[str] = _ANYTHING
-    ends: frozenset[str] = _ANYTHING
-    holds: frozenset[str] = _ANYTHING
-    exact: bool = False  # the three sets are the texts themselves
+    holds: frozenset[str] = _ANYTHING  # each text holds one of these
+    exact: bool = False  # they are the texts themselves
 
 
 def expressions(pattern: str, literals_only: bool) -> set[str]:
@@ -86,42 +84,30 @@ def _alternatives(tokens: deque[str]) -> _Shape:
     options = [_sequence(tokens)]
     while tokens and tokens.popleft() == "|":
         options.append(_sequence(tokens))
-    starts, ends, holds = (frozenset().union(*sets) for sets in zip(*(option[:3] for option in options), strict=True))
-    return _Shape(starts, ends, holds, all(option.exact for option in options))
+    return _Shape(frozenset().union(*(option.holds for option in options)), all(option.exact for option in options))
 
 
 def _sequence(tokens: deque[str]) -> _Shape:
-    parts: list[_Shape] = []
+    """Exact parts are joined for as long as the strings are few. Of all the runs and parts, the rarest is kept."""
+    run, ended = _ANYTHING, list[frozenset[str]]()
     while tokens and tokens[0] not in ("|", ")"):
-        part = _atom(tokens)
-        while tokens and (repeat := _REPEAT.match(tokens[0])):
-            tokens.popleft()
-            if repeat[0] == "?" and part.exact:
-                part = _exactly(part.holds | _ANYTHING)
-            else:
-                part = part._replace(exact=False) if repeat[0] == "+" or int(repeat[1] or 0) else _Shape()
-        if parts and all(shape.exact and len(shape.holds) == 1 for shape in (parts[-1], part)):
-            part = _exactly(_joined(parts.pop().holds, part.holds))
-        parts.append(part)
-    runs = [run for index, part in enumerate(parts) for run in _runs(part.ends, parts[index + 1 :])]
-    holds = max([_ANYTHING, *(part.holds for part in parts), *runs], key=_rarity)
-    leading = _runs(_ANYTHING, parts)
-    if len(leading) > len(parts) and all(part.exact for part in parts):
-        return _exactly(leading[-1])
-    trailing = _runs(_ANYTHING, [_Shape(_reversed(part.ends), exact=part.exact) for part in reversed(parts)])
-    return _Shape(leading[-1], _reversed(trailing[-1]), holds)
+        part = _repeated(_atom(tokens), tokens)
+        if part.exact and len(run) * len(part.holds) <= _MAX_STRINGS:
+            run = frozenset(first + second for first in run for second in part.holds)
+        else:
+            ended += [run, part.holds]
+            run = part.holds if part.exact else _ANYTHING
+    return _Shape(max([run, *ended], key=_rarity), exact=not ended)
 
 
-def _runs(run: frozenset[str], parts: list[_Shape]) -> list[frozenset[str]]:
-    """`run`, and `run` continued into each of `parts` for as long as the strings are known and few."""
-    runs = [run]
-    for part in parts:
-        if len(runs[-1]) * len(part.starts) > _MAX_STRINGS:
-            break
-        runs.append(_joined(runs[-1], part.starts))
-        if not part.exact:
-            break
-    return runs
+def _repeated(part: _Shape, tokens: deque[str]) -> _Shape:
+    while tokens and (repeat := _REPEAT.match(tokens[0])):
+        tokens.popleft()
+        if repeat[0] == "?" and part.exact:
+            part = _exactly(part.holds | _ANYTHING)
+        else:
+            part = _Shape(part.holds if repeat[0] == "+" or int(repeat[1] or 0) else _ANYTHING)
+    return part
 
 
 def _atom(tokens: deque[str]) -> _Shape:
@@ -143,15 +129,7 @@ def _atom(tokens: deque[str]) -> _Shape:
 
 
 def _exactly(texts: frozenset[str]) -> _Shape:
-    return _Shape(texts, texts, texts, exact=True)
-
-
-def _joined(left: frozenset[str], right: frozenset[str]) -> frozenset[str]:
-    return frozenset(first + second for first in left for second in right)
-
-
-def _reversed(texts: frozenset[str]) -> frozenset[str]:
-    return frozenset(text[::-1] for text in texts)
+    return _Shape(texts, exact=True)
 
 
 def _rarity(texts: frozenset[str]) -> float:

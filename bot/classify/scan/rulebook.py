@@ -77,6 +77,11 @@ class Rule:
         return self.family == "repository"
 
     @property
+    def says_why(self) -> bool:
+        """Whether a line gives a cause, and not only that something went wrong."""
+        return self.role is Role.FAULT or (self.verdict is not None and self.weight >= PLAIN_WEIGHT)
+
+    @property
     def is_summary(self) -> bool:
         """Whether a line only sums up mistakes that were printed before it."""
         return self.story == "before" and self.role in (Role.ERROR, Role.SYMPTOM)

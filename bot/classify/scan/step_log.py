@@ -83,9 +83,9 @@ class StepLog:
         first, last = max(first, self.step.first, self.step.script_last + 1), min(last, self.step.last)
         return list(self.scan.transcript.lines(first, last))
 
-    def words(self, first: int, last: int) -> list[str]:
-        """Return these lines as their programs wrote them."""
-        return [bare(text) for _, text in self.lines(first, last)]
+    def words(self, first: int, last: int) -> dict[int, str]:
+        """Return these lines as their programs wrote them, by number."""
+        return {number: bare(text) for number, text in self.lines(first, last)}
 
     @cached_property
     def _is_hosted(self) -> bool:

@@ -7,6 +7,7 @@ from bot.classify.redact import redact
 
 SHOWN_LENGTH = 500
 ALWAYS_SHOWN = 400  # a match that starts before this offset is in the start of a long line
+_REREAD = 512  # lines: a failure's output is read several times, and stacks repeat their frames
 
 _ESCAPES = re.compile(
     rb"\x1b(?:\[(?:8mha:[^\x1b\n]*\x1b\[0m|[0-?]*+[ -/]*+[@-~])"
@@ -56,6 +57,7 @@ def without_escapes(block: bytes) -> bytes:
     return _CARET_ESCAPES.sub(b"", block) if b"^" in block else block
 
 
+@lru_cache(maxsize=_REREAD)
 def unstamped(raw: bytes) -> str:
     """A line without its timestamp and stray bytes."""
     text = raw.decode(errors="ignore")
@@ -67,6 +69,7 @@ def pasted(line: str) -> str:
     return unstamped(without_escapes(line.encode(errors="replace")))
 
 
+@lru_cache(maxsize=_REREAD)
 def bare(text: str) -> str:
     """An unstamped line as its program wrote it, less the indentation. This is what rules match."""
     return text[_RELAY.match(text).end() :]  # type: ignore[union-attr]

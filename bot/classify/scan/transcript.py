@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
+from operator import methodcaller
 
 from bot.classify.scan.text import unstamped
 
@@ -43,7 +44,7 @@ class Transcript:
         self._firsts: list[int] = []
         self._blocks: list[bytes] = []
         self._unpinned: deque[bytes] = deque()
-        self._split = lru_cache(maxsize=3)(_split)
+        self._split = lru_cache(maxsize=3)(methodcaller("split", b"\n"))
 
     def add(self, first_line: int, block: bytes, pin: bool) -> None:
         self._firsts.append(first_line)
@@ -92,10 +93,6 @@ class Transcript:
             return datetime.fromisoformat(rows[0].removeprefix(BOM_UTF8)[:19].decode() + "Z")
         except (IndexError, ValueError):
             return None
-
-
-def _split(block: bytes) -> list[bytes]:
-    return block.split(b"\n")
 
 
 def _visible(row: bytes) -> str:
