@@ -1,28 +1,26 @@
-"""Scores the shipped classifier on labelled logs, and shows what a passing log adds where the corpus has them.
+"""Scores the shipped classifier on the test logs, and on the logs that it was trained on.
 
-usage: python -m benchmarks.classifier_accuracy CORPUS...
+usage: python -m benchmarks.classifier_accuracy CORPORA
 
-A corpus is a folder with labels.jsonl and logs/ID.log. A label has `id`, `project`, the `evidence` line ranges and,
-in some corpora, a `verdict`. The job's last passing log is logs/ID.passed.log.
+CORPORA is a folder of corpora, as docs/classifier.md describes.
 """
 
 import sys
 from pathlib import Path
 
 from bot.classify import classify
-from bot.model import Context
 from training import data, figures
 
 
 def main():
-    for corpus in map(Path, sys.argv[1:]):
-        logs = data.logs_in(corpus)
-        samples = [data.labelled(label, logs[label["id"]]) for label in data.labels_in(corpus / "labels.jsonl")]
-        figures.report(corpus.name, [(sample, classify([sample.log])) for sample in samples])
-        pairs = [(sample, passed) for sample in samples if (passed := logs.get(f"{sample.id}.passed"))]
-        if pairs:
-            results = [(sample, classify([sample.log], context=Context(passed_log=passed))) for sample, passed in pairs]
-            figures.report(f"{corpus.name}, with passing logs", results)
+    corpora = Path(sys.argv[1])
+    trained_on = list(data.real(corpora))
+    for title, samples in {
+        "test logs": data.real(corpora, for_testing=True),
+        "training logs with verdicts": [sample for sample in trained_on if sample.verdict],
+        "training logs with lines only": [sample for sample in trained_on if not sample.verdict],
+    }.items():
+        figures.report(title, [(sample, classify([sample.log])) for sample in samples])
 
 
 if __name__ == "__main__":

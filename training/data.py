@@ -107,15 +107,15 @@ def logs_in(folder: Path) -> dict[str, bytes]:
     return {name.removesuffix(".log").removesuffix(".failed"): log for name, log in files.items()}
 
 
-def real(corpora: Path) -> Iterator[Sample]:
-    """The logs of each corpus in the folder, less those that are kept for testing."""
-    frozen = {label["id"] for label in labels_in(HERE / "labels" / "frozen.jsonl")}
-    ours = {label["id"]: label for label in labels_in(HERE / "labels" / "training.jsonl")}
+def real(corpora: Path, *, for_testing: bool = False) -> Iterator[Sample]:
+    """Yield the logs of each corpus in the folder: those for training, or else those that are kept for testing."""
+    frozen = {label["id"]: label for label in labels_in(HERE / "labels" / "frozen.jsonl")}
+    ours = frozen | {label["id"]: label for label in labels_in(HERE / "labels" / "training.jsonl")}
     for folder in sorted(path for path in corpora.iterdir() if any(path.glob("logs*"))):
         own = labels_in(folder / "labels.jsonl") if (folder / "labels.jsonl").exists() else []
         labels, logs = ours | {label["id"]: label for label in own if "labelled_as" not in label}, logs_in(folder)
-        for name in sorted(logs.keys() & labels.keys() - frozen):
-            if "project" in labels[name]:
+        for name in sorted(logs.keys() & labels.keys()):
+            if "project" in labels[name] and (name in frozen) == for_testing:
                 yield labelled(labels[name], logs[name])
 
 

@@ -17,6 +17,11 @@ def outcomes(sample: Sample, diagnosis: Diagnosis) -> Iterator[tuple[str, bool]]
         yield "not-excused", diagnosis.verdict in ("code", "unknown")
     if sample.verdict == "infrastructure":
         yield "not-blamed", diagnosis.verdict != "code"
+    is_sure = diagnosis.confidence >= CONFIDENT
+    if sample.verdict == "code":
+        yield "code-sure", diagnosis.verdict == "code" and is_sure
+    if is_sure and {sample.verdict, diagnosis.verdict} <= {"code", "infrastructure"}:
+        yield f"sure-{diagnosis.verdict}-right", diagnosis.verdict == sample.verdict
     if sample.evidence:
         yield "line", sample.is_marked(diagnosis.line)
         yield "excerpt", any(sample.is_marked(line.line) for line in diagnosis.excerpt)

@@ -182,7 +182,7 @@ def _is_enough(decision: Decision, verdict: Verdict, hit: Hit | None) -> bool:
 def _may_be_fault(decision: Decision, hit: Hit | None) -> bool:
     """Whether the error speaks of the machine or the network, and no rule knows more than its form."""
     likely = [score.candidate for score in decision.scores if score.share >= _LIKELY or hit in score.candidate.hits]
-    is_generic = hit is None or hit.rule.weight <= PLAIN_WEIGHT
+    is_generic = hit is None or (hit.rule.weight <= PLAIN_WEIGHT and not is_verdict_on_code(hit))
     return is_generic and any("surroundings" in line.marks and Role.QUOTE not in line.marks for line in likely)
 
 
