@@ -47,7 +47,7 @@ def test_a_specific_rule_is_sure_and_so_is_a_generic_one_that_the_wording_bears_
         pytest.param(["Failed to make request after 5 attempts: (403) Forbidden"], id="a retried refusal"),
         pytest.param(["Request failed after 3 retries", "Caused by: HTTP status 404"], id="a refusal below"),
         pytest.param(["TypeError: fetch failed", "[cause]: connect ECONNREFUSED 127.0.0.1:80"], id="a local port"),
-        pytest.param(['File "/home/runner/work/a/a/turn.py"', "No CUDA GPUs are available"], id="a hosted runner"),
+        pytest.param(['File "/home/runner/work/a/a.py", line 3', "No CUDA GPUs are available"], id="a hosted runner"),
     ],
 )
 def test_what_only_looks_like_a_fault_is_not_excused(lines):

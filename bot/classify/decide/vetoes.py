@@ -52,14 +52,15 @@ def _is_retried_refusal(log: StepLog, fault: Hit) -> bool:
 
 
 def _is_own_service(log: StepLog, fault: Hit) -> bool:
-    """A fault that names no host concerns the one that its neighbours name, unless its rule knows the service."""
-    is_named = fault.rule.weight > PLAIN_WEIGHT or names_outside_host([fault.words])
-    reach = 0 if is_named else _NEIGHBOURS
-    neighbours = [fault.words, *log.words(fault.line - reach, fault.line + reach).values()]
+    """A fault that names no host concerns the one that its neighbours name. For a weighty one, only faults count."""
+    reach = 0 if names_outside_host([fault.words]) else _NEIGHBOURS
+    is_weighty = fault.rule.weight > PLAIN_WEIGHT
+    neighbours = [hit.words for hit in within(log.having(Role.FAULT), fault.line - reach, fault.line + reach)]
+    neighbours += [] if is_weighty else log.words(fault.line - reach, fault.line + reach).values()
     if any(is_marked(Role.LOCAL, without_own_end(words)) for words in neighbours):
         return True
     # A program answers 500 when it has a bug, so that is a fault only where something shows an outside server.
-    if is_named or not is_marked("server-bug", fault.words):
+    if is_weighty or not is_marked("server-bug", fault.words):
         return False
     first, last = fault.line - _SAME_MESSAGE, fault.line + _SAME_MESSAGE
     nearby = [text for _, text in log.scan.transcript.lines(max(first, log.step.first), min(last, log.step.last))]

@@ -23,7 +23,7 @@ _FILLER = re.compile(
     STACK_FRAME.pattern
     + r"|\[Pipeline\] |\W*$|(?:\[(?:ERROR|INFO)\]|npm ERR!)\W*$|\S+ .{0,80}\.{3} ?(?:SKIPPED|SUCCESS)"
 )
-_HOSTED_FOLDER = re.compile(r"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\")
+_HOSTED_FOLDER = re.compile(rb"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\")
 _LINE = attrgetter("line")
 
 
@@ -90,8 +90,8 @@ class StepLog:
     @cached_property
     def _is_hosted(self) -> bool:
         """A runner of one's own has a name, and hosted ones have their usual folders."""
-        lines = (line.text for lines in (self.scan.having(Role.WORKSPACE), self.tail) for line in lines)
-        return not self.scan.having(Role.HOST) and any(map(_HOSTED_FOLDER.search, lines))
+        named = any(_HOSTED_FOLDER.search(hit.text.encode()) for hit in self.scan.having(Role.WORKSPACE))
+        return not self.scan.having(Role.HOST) and (named or any(self.scan.transcript.search(_HOSTED_FOLDER)))
 
     @cached_property
     def tail(self) -> list[Row]:
