@@ -72,8 +72,7 @@ def propose(log: StepLog, is_routine: IsRoutine) -> Proposal:
     failures = Failures(log)
     if not failures.hits:
         log.read_end()
-    faults = [hit for hit in real_faults(log) if not failures.retries.covers(hit.line)]
-    faults = [hit for hit in faults if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
+    faults = [hit for hit in real_faults(log) if not log.drop(hit, is_routine(hit.words), "also in the passing log")]
     proposal = Proposal(log, failures, faults, tracing.of_log(failures), endings(log))
     if all(hit.role is Role.TALLY for hit in failures.hits):  # a count explains nothing
         proposal.candidates = _of_lines(proposal, is_routine)

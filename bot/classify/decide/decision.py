@@ -87,7 +87,7 @@ def decide(scan: Scan, clues: Clues, context: ContextReader) -> Decision:
         if basis > decision.basis and (decision.basis < Basis.SYMPTOM or basis >= Basis.CANCELLED):
             decision = _stated(decision.log, hit)
     if decision.basis is Basis.FAILURE and decision.confidence <= 1 - tracing.IN_DOUBT:
-        decision.verdict, decision.confidence = Verdict.UNKNOWN, tracing.IN_DOUBT
+        decision.verdict = Verdict.UNKNOWN
     return decision
 
 
@@ -144,8 +144,9 @@ def _of_failures(step: Proposal, context: ContextReader) -> Decision:
     is_counted = all(hit.role is Role.TALLY for hit in step.failures.hits)
     hit = step.failures.hits[-1] if is_counted else first_failure(step, context.is_routine)
     confidence = min(1 - step.trace.suspicion, _SUREST)
-    decision = Decision(step.log, Verdict.CODE, confidence, Basis.FAILURE, hit, scores, [step.failures])
-    return replace(decision, suspect_line=step.trace.line)
+    return Decision(
+        step.log, Verdict.CODE, confidence, Basis.FAILURE, hit, scores, [step.failures], suspect_line=step.trace.line
+    )
 
 
 def _of_lines(parts: Sequence[Proposal], context: ContextReader) -> Decision:

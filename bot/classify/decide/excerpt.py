@@ -27,8 +27,8 @@ Row = tuple[int, str]
 def excerpt(decision: Decision) -> tuple[int | None, tuple[Line, ...]]:
     """The decisive line's number, and the excerpt around it."""
     suspect = decision.log.lines(decision.suspect_line, decision.suspect_line)
-    rows = _rows(decision)
-    rows = list(dict.fromkeys([*suspect, *rows] if decision.verdict is Verdict.UNKNOWN else [*rows, *suspect]))
+    own = _rows(decision)
+    rows = list(dict.fromkeys([*suspect, *own] if decision.verdict is Verdict.UNKNOWN else [*own, *suspect]))
     rows[_OWN_LINES:_OWN_LINES] = [row for other in decision.others[:3] for row in _rows(other)[:3]]
     chosen: dict[int, str] = {}
     for number, text in rows:

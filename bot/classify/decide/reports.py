@@ -28,7 +28,7 @@ def with_report(diagnosis: Diagnosis, results: TestResults, read: Read, excused:
     is_in_doubt = diagnosis.rule == TESTS_BESIDE_FAULT
     logged = diagnosis.findings or tuple(excused)
     unjudged = _not_among(logged if is_in_doubt or excused else (), results.failed)
-    reported = _judged(unjudged, read)
+    reported = _judged(unjudged, read) if unjudged else None
     if reported and reported.verdict is Verdict.CODE:
         diagnosis = _with_failures(replace(diagnosis, findings=logged), results, read, reported)
     elif diagnosis.verdict is Verdict.CODE or is_in_doubt:
@@ -58,10 +58,8 @@ def fault_signature(hit: Hit) -> str:
     return signatures.digest(hit.rule.id, outside_host(hit.words) if hit.rule.is_remote else None)
 
 
-def _judged(tests: Sequence[FailedTest], read: Read) -> Diagnosis | None:
+def _judged(tests: Sequence[FailedTest], read: Read) -> Diagnosis:
     """Return what the reported tests say by themselves. A fault excuses them only if it is behind them all."""
-    if not tests:
-        return None
     trace = tracing.of_report((test.name, read(f"{test.message}\n{test.details}")) for test in tests)
     if fault := trace.cause:
         lines = tuple(Line(None, shown(pasted(text))) for text in (tests[0].name, fault.text))
@@ -197,11 +195,8 @@ class _Names:
 
     def take(self, name: str) -> str | None:
         """Removes and returns the closest spelling, so that one name never stands for two tests."""
-        spellings = self.spellings(name)
-        if not spellings:
-            return None
-        closest = max(spellings, key=lambda other: sum(map(eq, reversed(other), reversed(name))))
-        del self._alike(name)[closest]
+        closest = max(self.spellings(name), key=lambda other: sum(map(eq, other[::-1], name[::-1])), default=None)
+        self._alike(name).pop(closest or "", None)
         return closest
 
     def _alike(self, name: str) -> dict[str, tuple[str, ...]]:

@@ -72,7 +72,7 @@ class Story:
         met = next(filter(self._met, self.hits(Role.FAULT, Role.SYMPTOM)), None)
         line = met.line if met else self._error_like_fault()
         is_about_faults = is_marked("about-faults", self.name.rpartition("::")[2])
-        if not line or (is_about_faults and self.failed_by_itself) or self._has_mark(Role.STAGED):
+        if not line or self._has_mark(Role.STAGED) or (self.failed_by_itself and (is_about_faults or not self.is_own)):
             return Trace()
         if not met:
             return Trace(None, _SOME_DOUBT if is_about_faults or self._has_mark(Role.LOCAL) else 1.0, line)
@@ -113,13 +113,11 @@ class Story:
 
 def of_log(failures: Failures) -> Trace:
     """Trace a step's failures. `real_faults` must have set aside those that can't be a cause."""
-    causes = []
-    for hit in failures.hits:
-        if hit.rule.category != "test" or hit.rule.is_custom:
-            causes.append(_cause_of_diagnostic(failures.log, hit))
-            if not causes[-1]:
-                return Trace()
-    trace = Trace(causes[0]) if len(causes) == len(failures.hits) > 0 else _of_tests(_logged_stories(failures))
+    others = [hit for hit in failures.hits if hit.rule.category != "test" or hit.rule.is_custom]
+    if not all(_cause_of_diagnostic(failures.log, hit) for hit in others):
+        return Trace()
+    has_tests = len(others) < len(failures.hits) or not others
+    trace = _of_tests(_logged_stories(failures)) if has_tests else Trace(_cause_of_diagnostic(failures.log, others[0]))
     is_whole = failures.are_all_named and failures.log.scan.capped.isdisjoint(failures.lists)
     return trace if is_whole else trace._replace(cause=None)
 
@@ -146,7 +144,9 @@ def _of_tests(stories: Iterable[Story]) -> Trace:
             suspect.append(trace)
         elif story.failed_by_itself:
             return Trace()
-        elif len(clear := [*clear, story]) >= len(suspect) + _CLEAR_LEAD:
+        else:
+            clear.append(story)
+        if len(clear) >= len(suspect) + _CLEAR_LEAD:
             break
     if not suspect:
         return Trace()

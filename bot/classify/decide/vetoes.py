@@ -17,8 +17,7 @@ _LABEL = re.compile(r"\[(?!ERROR|FATAL|WARN|INFO|error|warn|info)([\w -]+)\] ")
 
 def real_faults(log: StepLog) -> list[Hit]:
     """The faults that happened and could pass, as against those that were quoted, staged or bound to happen."""
-    if not (faults := log.having(Role.FAULT)):
-        return []
+    faults = [hit for hit in log.having(Role.FAULT) if hit not in log.set_aside]
     permanent = [hit for hit in log.having(Role.ERROR) if hit.rule.weight == CERTAIN_WEIGHT]
     branch_start = _last_output_start(log) if log.step.is_branch else 0
 

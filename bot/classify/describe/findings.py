@@ -26,11 +26,9 @@ def of_failures(log: StepLog, failures: Failures) -> dict[Finding, Hit]:
     """A diagnostic's line is left out of its signature, as edits above it move it."""
     places, found = Places(log), dict[Finding, Hit]()
     seen, repeats = set[object](), Counter[str]()
-    for rule in failures.lists:
-        if rule.role is Role.TALLY:
-            continue
+    for rule in (rule for rule in failures.lists if rule.role is not Role.TALLY):
         for hit, mentions in failures.mentions(rule):
-            if name := _test_name(log, failures, hit):
+            if name := _test_name(failures, hit):
                 found.setdefault(_of_logged_test(name, mentions, log, failures, places.workspace), hit)
                 continue
             is_group = rule.weight <= PLAIN_WEIGHT and "path" not in hit.groups  # such as a hook, which has no place
@@ -51,7 +49,7 @@ def of_each_run(steps: Iterable[Failures]) -> Iterator[Finding]:
     for failures in steps:
         for rule, lists in failures.lists.items():
             for hit in lists[failures.fullest(rule)[0].pattern]:
-                if name := _test_name(failures.log, failures, hit):
+                if name := _test_name(failures, hit):
                     runs[of_test(name)].append((failures, hit))
     for finding, alike in runs.items():
         if len(alike) > 1:
@@ -167,8 +165,8 @@ def _suite(failures: Failures, hit: Hit) -> dict[str, str]:
     return next((tally.groups for tally in within(failures.tallies, 0, hit.line)[-1:]), {})
 
 
-def _test_name(log: StepLog, failures: Failures, hit: Hit) -> str | None:
-    name = hit.groups.get("test")
+def _test_name(failures: Failures, hit: Hit) -> str | None:
+    log, name = failures.log, hit.groups.get("test")
     if name and (suite := _suite(failures, hit).get("suite")):
         is_jest = hit.words.startswith("●")
         if is_jest or ("Time elapsed" in hit.text and "." not in name):

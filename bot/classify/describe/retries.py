@@ -90,8 +90,6 @@ def _suites(log: StepLog) -> Iterator[_Suite]:
 
 def _settle(suite: _Suite, retries: Retries) -> None:
     said = [word for remark in suite.remarks for word in _READERS[remark.rule.id](suite, remark)]
-    if not said:
-        return
     allowed = {word.line for word in said if word.outcome is Outcome.ALLOWED}
     names = _full_names(suite.failures, {word.name for word in said})
     said += [_Said(hit.line, names[hit], Outcome.FAILED) for hit in suite.failures if hit.line not in allowed]

@@ -134,7 +134,10 @@ def _context() -> "_Scanner":
 def _cached(name: str, compiled: Callable[[], tuple[object, hyperscan.Database]]) -> tuple[Any, hyperscan.Database]:
     """A database and the JSON that goes with it, from the user's cache if this version of the rules is there."""
     with suppress(*_CACHE_ERRORS):
-        header, _, serialised = _load(name).partition(b"\n")
+        checksum, _, content = _path(name).read_bytes().partition(b" ")
+        if int(checksum) != crc32(content):  # damage can leave valid JSON that holds other rules
+            raise ValueError("the cached file is damaged")
+        header, _, serialised = content.partition(b"\n")
         database = hyperscan.loadb(serialised, hyperscan.HS_MODE_BLOCK)
         hyperscan.Scratch(database)  # refuses a database from another version or processor
         return json.loads(header), database
@@ -163,14 +166,6 @@ def _database(needs: Needs) -> hyperscan.Database:
     database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
     database.compile([text.encode() for text in needs], list(range(len(needs))), flags=hyperscan.HS_FLAG_MULTILINE)
     return database
-
-
-def _load(name: str) -> bytes:
-    """Damage can leave valid JSON that holds other rules, so only a checksum tells."""
-    checksum, _, content = _path(name).read_bytes().partition(b" ")
-    if int(checksum) != crc32(content):
-        raise ValueError("the cached file is damaged")
-    return content
 
 
 def _save(name: str, content: bytes) -> None:

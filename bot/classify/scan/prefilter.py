@@ -104,7 +104,7 @@ def _repeated(part: _Shape, tokens: deque[str]) -> _Shape:
     while tokens and (repeat := _REPEAT.match(tokens[0])):
         tokens.popleft()
         if repeat[0] == "?" and part.exact:
-            part = _exactly(part.holds | _ANYTHING)
+            part = _Shape(part.holds | _ANYTHING, exact=True)
         else:
             part = _Shape(part.holds if repeat[0] == "+" or int(repeat[1] or 0) else _ANYTHING)
     return part
@@ -113,23 +113,19 @@ def _repeated(part: _Shape, tokens: deque[str]) -> _Shape:
 def _atom(tokens: deque[str]) -> _Shape:
     token = tokens.popleft()
     if token in ("^", "$", r"\b", r"\B", r"\A", r"\z") or (token.startswith("(?") and token.endswith(")")):
-        return _exactly(_ANYTHING)
+        return _Shape(exact=True)
     if token.startswith("("):
         return _alternatives(tokens)
     if token.startswith(r"\Q"):  # a repeat after it applies to its last character alone
         tokens.extendleft(re.escape(character) for character in reversed(token[2:].removesuffix(r"\E")))
-        return _exactly(_ANYTHING) if token[2:].removesuffix(r"\E") else _Shape()
+        return _Shape(exact=bool(token[2:].removesuffix(r"\E")))
     if token in (r"\d", "[1-9]"):
-        return _exactly(frozenset("0123456789" if token == r"\d" else "123456789"))
+        return _Shape(frozenset("0123456789" if token == r"\d" else "123456789"), exact=True)
     if re.fullmatch(r"\[[^\\^\[-]{1,6}\]", token):
-        return _exactly(frozenset(token[1:-1]))
+        return _Shape(frozenset(token[1:-1]), exact=True)
     if re.fullmatch(r"\\[^a-zA-Z0-9]|[^.]", token):
-        return _exactly(frozenset(token[-1]))
+        return _Shape(frozenset(token[-1]), exact=True)
     return _Shape()
-
-
-def _exactly(texts: frozenset[str]) -> _Shape:
-    return _Shape(texts, exact=True)
 
 
 def _rarity(texts: frozenset[str]) -> float:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -72,9 +73,7 @@ class StepLog:
 
     def distance(self, line: int) -> int:
         """How many lines of substance follow this one in its step, counted up to FAR."""
-        if line < self.step.last - _TAIL:
-            return FAR
-        return len(self.tail) - bisect_right(self.tail, line, key=_LINE)
+        return FAR if line < self.step.last - _TAIL else len(self.tail) - bisect_right(self.tail, line, key=_LINE)
 
     def is_recent(self, line: int) -> bool:
         return self.distance(line) < FAR and not self.went_on_after(line)
@@ -96,14 +95,10 @@ class StepLog:
     @cached_property
     def tail(self) -> list[Row]:
         """The step's last lines of substance."""
-        step, rows = self.step, list[Row]()
-        first = max(step.first, step.script_last + 1, step.last - _TAIL)
-        for number, text in self.scan.transcript.lines(first, step.last, backwards=True):
-            if not _FILLER.match(words := bare(text)):
-                rows.append(Row(number, text, words))
-                if len(rows) == FAR:
-                    break
-        return rows[::-1]
+        first = max(self.step.first, self.step.script_last + 1, self.step.last - _TAIL)
+        lines = self.scan.transcript.lines(first, self.step.last, backwards=True)
+        rows = (Row(number, text, bare(text)) for number, text in lines)
+        return list(islice((row for row in rows if not _FILLER.match(row.words)), FAR))[::-1]
 
 
 def within(hits: list[Hit], first: int, last: int) -> list[Hit]:

@@ -59,8 +59,6 @@ def _with_message(scan: Scan, step: Step) -> Step:
 
 
 def _with_script(scan: Scan, step: Step) -> Step:
-    if not any(hit.text.startswith(_SCRIPT) for hit in scan.having(Role.STEP)):
-        return step
     lines = scan.transcript.lines(step.first, min(step.first + _LONGEST_SCRIPT, step.last))
     if not next(lines, (0, ""))[1].startswith(_SCRIPT):
         return step
@@ -69,8 +67,7 @@ def _with_script(scan: Scan, step: Step) -> Step:
 
 def _failed_steps(scan: Scan, clues: Clues) -> list[Step]:
     walk = _Walk()
-    markers = [hit for hit in scan.hits if hit.pattern.reads_markup]
-    for hit in sorted(markers, key=lambda hit: (hit.line, STEP_ROLES.index(hit.role))):
+    for hit in sorted((hit for role in STEP_ROLES for hit in scan.having(role)), key=attrgetter("line")):
         walk.take(hit)
     failed = walk.failed
     if not failed:
