@@ -34,7 +34,10 @@ def test_wording_or_a_generic_rule_alone_is_never_sure(line):
     assert found.verdict == "unknown" or (found.confidence < CONFIDENT and found.in_doubt)
 
 
-@pytest.mark.parametrize("line", ["KeyError: 'teeth'", "CONFLICT (content): Merge conflict in gear.c"])
+@pytest.mark.parametrize(
+    "line",
+    ["KeyError: 'teeth'", "CONFLICT (content): Merge conflict in gear.c", "You have 2 Checkstyle violations in server"],
+)
 def test_a_specific_rule_is_sure_and_so_is_a_generic_one_that_the_wording_bears_out(line):
     found = classify([step(line)])
     assert (found.verdict, found.confidence >= CONFIDENT) == ("code", True)

@@ -183,7 +183,7 @@ def _is_enough(decision: Decision, verdict: Verdict, hit: Hit | None) -> bool:
 def _may_be_fault(decision: Decision, hit: Hit | None) -> bool:
     """Whether the error speaks of the machine or the network, and no rule knows more than its form."""
     likely = [score.candidate for score in decision.scores if score.share >= _LIKELY or hit in score.candidate.hits]
-    is_generic = hit is None or (hit.rule.weight <= PLAIN_WEIGHT and not is_verdict_on_code(hit))
+    is_generic = hit is None or not (hit.rule.is_specific or is_verdict_on_code(hit))
     return is_generic and any("surroundings" in line.marks and Role.QUOTE not in line.marks for line in likely)
 
 
@@ -193,8 +193,9 @@ def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
     is_borne_out = weight > 1 and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit)
     if verdict is Verdict.CODE and is_borne_out:
         return max(probability, CONFIDENT)  # the rule and the wording agree, whichever line is the cause
-    is_specific = weight > PLAIN_WEIGHT or (weight == PLAIN_WEIGHT and verdict is Verdict.INFRASTRUCTURE)
-    return probability if is_specific or verdict is Verdict.UNKNOWN else min(probability, _UNSURE)
+    if verdict is Verdict.UNKNOWN or (hit and hit.rule.is_specific):
+        return probability
+    return min(probability, _UNSURE)
 
 
 def _naming(scores: list[Score], verdict: Verdict) -> Candidate | None:

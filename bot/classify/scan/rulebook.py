@@ -82,6 +82,12 @@ class Rule:
         return self.role is Role.FAULT or (self.verdict is not None and self.weight >= PLAIN_WEIGHT)
 
     @property
+    def is_specific(self) -> bool:
+        """Whether it knows what a line means, and not only its form. A check's findings have only one meaning."""
+        is_known = self.verdict is Verdict.INFRASTRUCTURE or self.category in ("lint", "docs")
+        return self.weight > PLAIN_WEIGHT or (self.weight == PLAIN_WEIGHT and is_known)
+
+    @property
     def is_summary(self) -> bool:
         """Whether a line only sums up mistakes that were printed before it."""
         return self.story == "before" and self.role in (Role.ERROR, Role.SYMPTOM)
