@@ -1,4 +1,4 @@
-"""The labelled logs that the scorer learns from: real ones, those of tools made to fail, and written examples."""
+"""The labelled logs that the scorer learns from: real ones, and written examples."""
 
 import json
 import random
@@ -77,7 +77,7 @@ RETRIES = (
 
 @dataclass(frozen=True)
 class Sample:
-    source: str  # real, tools, stories or written
+    source: str  # real, stories or written
     id: str
     project: str  # samples of one project are never on both sides of a split
     log: bytes
@@ -107,16 +107,16 @@ def logs_in(folder: Path) -> dict[str, bytes]:
     return {name.removesuffix(".log").removesuffix(".failed"): log for name, log in files.items()}
 
 
-def real(corpora: Path) -> Iterator[Sample]:
-    """The logs of each corpus in the folder, less those that are kept for testing."""
-    frozen = {label["id"] for label in labels_in(HERE / "labels" / "frozen.jsonl")}
-    ours = {label["id"]: label for label in labels_in(HERE / "labels" / "training.jsonl")}
+def real(corpora: Path, *, for_testing: bool = False) -> Iterator[Sample]:
+    """Yield the logs of each corpus in the folder: those for training, or else those that are kept for testing."""
+    frozen = {label["id"]: label for label in labels_in(HERE / "labels" / "frozen.jsonl")}
+    ours = frozen | {label["id"]: label for label in labels_in(HERE / "labels" / "training.jsonl")}
     for folder in sorted(path for path in corpora.iterdir() if any(path.glob("logs*"))):
         own = labels_in(folder / "labels.jsonl") if (folder / "labels.jsonl").exists() else []
         labels, logs = ours | {label["id"]: label for label in own if "labelled_as" not in label}, logs_in(folder)
-        for name in sorted(logs.keys() & labels.keys() - frozen):
-            if "project" in labels[name]:
-                yield labelled("real", labels[name], logs[name])
+        for name in sorted(logs.keys() & labels.keys()):
+            if "project" in labels[name] and (name in frozen) == for_testing:
+                yield labelled(labels[name], logs[name])
 
 
 def _labelled_job(log: bytes, label: dict) -> bytes:
@@ -129,15 +129,10 @@ def _labelled_job(log: bytes, label: dict) -> bytes:
     return next((job for job in jobs if any(job.split(b"\n", line)[line - 1 : line])), jobs[0])
 
 
-def tools() -> Iterator[Sample]:
-    logs = logs_in(HERE / "logs")
-    return (labelled("tools", label, logs[label["id"]]) for label in labels_in(HERE / "logs" / "labels.jsonl"))
-
-
-def labelled(source: str, label: dict, log: bytes) -> Sample:
+def labelled(label: dict, log: bytes) -> Sample:
     verdict, evidence = label.get("verdict"), tuple(map(tuple, label["evidence"]))
-    kind, log = _kind(verdict, label.get("category")), _labelled_job(log, label) if source == "real" else log
-    return Sample(source, label["id"], label.get("project", "").lower(), log, verdict, kind, evidence)
+    kind, project = _kind(verdict, label.get("category")), label.get("project", "").lower()
+    return Sample("real", label["id"], project, _labelled_job(log, label), verdict, kind, evidence)
 
 
 def _kind(verdict: str | None, category: str | None) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from bot.classify.decide.decision import Basis, Decision
+from bot.classify.describe.messages import is_thrown
 from bot.classify.scan.hits import Hit
 from bot.classify.scan.matcher import is_marked
 from bot.classify.scan.rulebook import Role
@@ -16,7 +17,6 @@ MAX_LINES = 20
 _TELLING_LINES = 5
 _OWN_LINES = 12  # before the other failed steps get theirs
 _WORTH_SHOWING, _SURE_OF_LINE = 0.005, 0.6  # shares of the scorer's probability
-_THROWN = re.compile(r"E\s|Caused by: |[\w.$]*(?:Error|Exception|Failure)\b")
 _CHATTER = re.compile(
     r"\[Pipeline\] |##\[(?:(?:end)?group\]|\w+-action )|\[(?:INFO|ERROR)\]\W*$|[-=_* ]+$|Post job cleanup"
 )
@@ -26,7 +26,9 @@ Row = tuple[int, str]
 
 def excerpt(decision: Decision) -> tuple[int | None, tuple[Line, ...]]:
     """The decisive line's number, and the excerpt around it."""
-    rows = list(dict.fromkeys(_rows(decision)))
+    suspect = decision.log.lines(decision.suspect_line, decision.suspect_line)
+    own = _rows(decision)
+    rows = list(dict.fromkeys([*suspect, *own] if decision.verdict is Verdict.UNKNOWN else [*own, *suspect]))
     rows[_OWN_LINES:_OWN_LINES] = [row for other in decision.others[:3] for row in _rows(other)[:3]]
     chosen: dict[int, str] = {}
     for number, text in rows:
@@ -45,29 +47,17 @@ def _rows(decision: Decision) -> list[Row]:
         return _of_failures(decision, hit)
     if not decision.scores or decision.basis in (Basis.GATE, Basis.RUNNER_LOST):
         around = list(log.scan.transcript.lines(hit.line - 5, hit.line + 2)) if hit else []
-        return [*_of(*filter(None, [hit])), *_plain(around), *_of(*log.having(Role.STEP_FAILED)[-1:])]
+        return [*_of(hit), *_plain(around), *_of(*log.having(Role.STEP_FAILED)[-1:])]
     ranked = [(score.candidate.line, score.candidate.text) for score in decision.scores]
-    best = decision.scores[0].candidate
-    if hit and hit.role is Role.FAULT and not best.hit(Verdict.INFRASTRUCTURE):  # a fault, before what followed from it
-        best = next(score.candidate for score in decision.scores if hit in score.candidate.hits)
-    around = _plain(best.log.lines(best.line - 2, best.line + 3))
+    # On projects that the scorer has not seen, the rule's line is the cause more often than the scorer's favourite.
+    line, text = (hit.line, hit.text) if hit and hit.rule.says_why and hit.role is not Role.TALLY else ranked[0]
+    around = _plain(log.lines(line - 2, line + 3))
     likely = [row for row, score in zip(ranked, decision.scores, strict=True) if score.share >= _WORTH_SHOWING]
-    is_unsure = decision.scores[0].share < _SURE_OF_LINE
-    ending = log.lines(log.step.last - 3, log.step.last) if is_unsure else []
-    first = (
-        [*_telling(hit, around)[:1], (best.line, best.text)]
-        if hit and hit.line == best.line
-        else [(best.line, best.text)]
-    )
-    return [
-        *first,
-        *_of(*filter(None, [hit])),
-        *likely[:4],
-        *around,
-        *likely,
-        *_plain(ending),
-        *(ranked if is_unsure else []),
-    ]
+    rows = _telling(hit, around)[:1] if hit and hit.line == line else []
+    rows += [(line, text), *_of(hit), *likely[:4], *around, *likely]
+    if decision.scores[0].share < _SURE_OF_LINE:
+        rows += _plain(log.lines(log.step.last - 3, log.step.last)) + ranked
+    return rows
 
 
 def _of_failures(decision: Decision, hit: Hit) -> list[Row]:
@@ -92,10 +82,8 @@ def _of_failures(decision: Decision, hit: Hit) -> list[Row]:
 
 
 def _telling(hit: Hit, rows: list[Row]) -> list[Row]:
-    if not hit.rule.telling:
-        return []
-    is_telling = re.compile(hit.rule.telling).search
-    return list(islice((row for row in rows if is_telling(bare(row[1]))), _TELLING_LINES))
+    telling = (row for row in rows if re.search(hit.rule.telling, bare(row[1]))) if hit.rule.telling else ()
+    return list(islice(telling, _TELLING_LINES))
 
 
 def _plain(rows: Iterable[Row]) -> list[Row]:
@@ -103,8 +91,8 @@ def _plain(rows: Iterable[Row]) -> list[Row]:
 
 
 def _is_reason(words: str) -> bool:
-    return not STACK_FRAME.match(words) and bool(_THROWN.match(words) or is_marked(Role.ASSERTION, words))
+    return not STACK_FRAME.match(words) and (is_thrown(words) or is_marked(Role.ASSERTION, words))
 
 
-def _of(*hits: Hit) -> list[Row]:
-    return [(hit.line, hit.text) for hit in hits]
+def _of(*hits: Hit | None) -> list[Row]:
+    return [(hit.line, hit.text) for hit in hits if hit]

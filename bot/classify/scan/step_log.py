@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ _FILLER = re.compile(
     STACK_FRAME.pattern
     + r"|\[Pipeline\] |\W*$|(?:\[(?:ERROR|INFO)\]|npm ERR!)\W*$|\S+ .{0,80}\.{3} ?(?:SKIPPED|SUCCESS)"
 )
-_HOSTED_FOLDER = re.compile(r"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\")
+_HOSTED_FOLDER = re.compile(rb"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\")
 _LINE = attrgetter("line")
 
 
@@ -72,9 +73,7 @@ class StepLog:
 
     def distance(self, line: int) -> int:
         """How many lines of substance follow this one in its step, counted up to FAR."""
-        if line < self.step.last - _TAIL:
-            return FAR
-        return len(self.tail) - bisect_right(self.tail, line, key=_LINE)
+        return FAR if line < self.step.last - _TAIL else len(self.tail) - bisect_right(self.tail, line, key=_LINE)
 
     def is_recent(self, line: int) -> bool:
         return self.distance(line) < FAR and not self.went_on_after(line)
@@ -83,23 +82,23 @@ class StepLog:
         first, last = max(first, self.step.first, self.step.script_last + 1), min(last, self.step.last)
         return list(self.scan.transcript.lines(first, last))
 
+    def words(self, first: int, last: int) -> dict[int, str]:
+        """Return these lines as their programs wrote them, by number."""
+        return {number: bare(text) for number, text in self.lines(first, last)}
+
     @cached_property
     def _is_hosted(self) -> bool:
         """A runner of one's own has a name, and hosted ones have their usual folders."""
-        lines = (line.text for lines in (self.scan.having(Role.WORKSPACE), self.tail) for line in lines)
-        return not self.scan.having(Role.HOST) and any(map(_HOSTED_FOLDER.search, lines))
+        named = any(_HOSTED_FOLDER.search(hit.text.encode()) for hit in self.scan.having(Role.WORKSPACE))
+        return not self.scan.having(Role.HOST) and (named or any(self.scan.transcript.search(_HOSTED_FOLDER)))
 
     @cached_property
     def tail(self) -> list[Row]:
         """The step's last lines of substance."""
-        step, rows = self.step, list[Row]()
-        first = max(step.first, step.script_last + 1, step.last - _TAIL)
-        for number, text in self.scan.transcript.lines(first, step.last, backwards=True):
-            if not _FILLER.match(words := bare(text)):
-                rows.append(Row(number, text, words))
-                if len(rows) == FAR:
-                    break
-        return rows[::-1]
+        first = max(self.step.first, self.step.script_last + 1, self.step.last - _TAIL)
+        lines = self.scan.transcript.lines(first, self.step.last, backwards=True)
+        rows = (Row(number, text, bare(text)) for number, text in lines)
+        return list(islice((row for row in rows if not _FILLER.match(row.words)), FAR))[::-1]
 
 
 def within(hits: list[Hit], first: int, last: int) -> list[Hit]:
