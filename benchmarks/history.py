@@ -18,12 +18,12 @@ from bot.config import Config
 from bot.demo.month import REPOSITORY, diagnoses
 from bot.features.incidents.review import review_incidents
 from bot.features.retest.policy import Situation, plan_retests
-from bot.history.recording import load_pasts, note_judgements, store_results
+from bot.history.recording import note_judgements, store_results, with_pasts
 from bot.history.records import NextResult, Origin, Pass, sighting_of
 from bot.history.store import branches, passes, sightings
 from bot.judge.changes import ChangedFiles
 from bot.judge.evidence import Change
-from bot.judge.gathering import with_evidence, with_pasts
+from bot.judge.gathering import with_evidence
 from bot.judge.result import Result
 from bot.model import Job, State
 from bot.store import pulls, repositories
@@ -81,8 +81,8 @@ def consult(database, number, failing):
     results = [result(sha, n, now, diagnosis() if n < failing else None) for n in range(JOBS)]
     origin, started = Origin(sha, number), time.perf_counter()
     database.transact(store_results, REPOSITORY.id, origin, results, now)
-    pasts, _ = database.transact(load_pasts, REPOSITORY.id, origin, "main", results, now)
-    results = with_evidence(with_pasts(results, pasts), Change(ChangedFiles(["src/gear.cpp"])), {})
+    results = database.transact(with_pasts, REPOSITORY.id, origin, "main", results, now)
+    results = with_evidence(results, Change(ChangedFiles(["src/gear.cpp"])), {})
     database.transact(branches.last_queued, *key)
     plan_retests(Situation(results, [], now), [], Config(auto_retest=True))
     database.transact(note_judgements, key, sha, results, set())

@@ -10,6 +10,8 @@ from structlog.typing import EventDict, Processor
 
 from bot.classify.redact import redact
 
+log = structlog.get_logger("bot")
+
 
 def configure_logs(level: int = logging.INFO) -> None:
     common: list[Processor] = [

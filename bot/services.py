@@ -14,7 +14,7 @@ from bot.ci.protocol import Commit
 from bot.ci.systems import Systems
 from bot.config import Config
 from bot.github.repository import RepositoryAPI
-from bot.llm import SecondOpinion
+from bot.llm.opinion import SecondOpinion
 from bot.model import Pull
 from bot.reads import Read, SlowReads
 from bot.scanner import Scanner

@@ -10,8 +10,8 @@ import time_machine
 from aiohttp import web
 
 from bot.judge.table import as_judged, judge
-from bot.llm import NoAnswer, SecondOpinion
-from bot.llm.opinion import MAX_DIFF
+from bot.llm.completions import NoAnswer
+from bot.llm.opinion import MAX_DIFF, SecondOpinion
 from bot.model import CONFIDENT, GATE_RULE, Context, Diagnosis, Finding, Line, Location, Verdict
 from bot.settings.environment import SettingsError
 from bot.settings.llm import LlmSettings

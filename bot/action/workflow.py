@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Self
 
 import click
-import structlog
 
 from bot.action import LOGIN, NOT_PERMITTED, ActionError
 from bot.action.api import WorkflowAPI
@@ -24,7 +23,7 @@ from bot.github import payloads
 from bot.github.errors import GitHubError, RateLimited, Rejected
 from bot.github.events import CommentChanged, CommitChanged, PullChanged, parse_event
 from bot.github.repository import RepositoryAPI
-from bot.logs import configure_logs
+from bot.logs import configure_logs, log
 from bot.model import State
 from bot.reconcile.locate import pull_numbers
 from bot.reconcile.once import with_empty_store, with_token
@@ -41,8 +40,6 @@ STANDING_DOWN = "The ci-triage App serves this repository, so the Action does no
 CUT_SHORT = "This sweep has spent its share of API calls. The next one takes up the remaining pull requests."
 RATE_LIMITED = "GitHub's rate limit is spent, or nearly so. A later sweep will catch up."
 SEE_LOG = "ci-triage met an error. The log of this step says which."
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

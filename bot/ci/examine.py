@@ -5,11 +5,10 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-import structlog
-
 from bot.ci.outcome import as_failure
 from bot.ci.protocol import RETRIES, Commit, NoLog, System, Unavailable
 from bot.github.errors import RateLimited, Rejected, Unreachable
+from bot.logs import log
 from bot.model import UNREAD_RULE, Context, Diagnosis, Job, Obstacle, Verdict
 from bot.scanner import ScanError, Scanner
 
@@ -17,8 +16,6 @@ LATE_LOG_RETRIES = 3
 LOGLESS = ("runner", "timeout")  # categories that explain a missing log, or that a log would not change
 
 FindContext = Callable[[Diagnosis], Awaitable[Context]]  # asked only where it could change the verdict
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)

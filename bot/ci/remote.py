@@ -9,7 +9,6 @@ from functools import partial
 from typing import ClassVar
 
 import aiohttp
-import structlog
 from cachetools import LRUCache
 from yarl import URL
 
@@ -32,13 +31,12 @@ from bot.ci.servers import Server, parse_link
 from bot.ci.triggers import BuildTrigger, Owner, split_event
 from bot.classify.test_runs import INCOMPLETE
 from bot.github.app import App
+from bot.logs import log
 from bot.model import GitHubReport, Job, Obstacle, RerunScope, State, TestResults
 from bot.settings.ci import CiSettings, ServerSettings, SystemKind
 
 MAX_OTHER_BUILDS = 5  # that may have replaced the pull request's own report, one after another
 KEPT_BUILDS = 2000
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,14 +107,10 @@ def _with_second_opinions(results: Iterable[Classified], options: BatchOptions) 
     import asyncio
 
     from bot.github.client import new_session
-    from bot.llm import SecondOpinion
-    from bot.settings.environment import SettingsError
+    from bot.llm.opinion import SecondOpinion
     from bot.settings.llm import LlmSettings
 
-    try:
-        settings = LlmSettings.from_environment()  # a `.env` here could be a stranger's
-    except SettingsError as error:
-        raise click.ClickException(str(error)) from None
+    settings = LlmSettings.from_environment()  # a `.env` here could be a stranger's
 
     async def considered(results: list[Classified]) -> list[Classified]:
         async with new_session() as session:

@@ -67,14 +67,15 @@ def _open(stack: ExitStack) -> "Database":
 
     from bot.settings.app import Settings
     from bot.store.database import Database
+    from bot.store.tables import failures
 
     database = stack.enter_context(closing(Database(Settings.load().database_url.get_secret_value())))
     if database.is_sqlite and not Path(file := database.engine.url.database or "").exists():
         raise click.ClickException(f"there is no database at {file}: set DATABASE_URL to the server's")
-    tables = sa.inspect(database.engine).get_table_names()
-    if "failures" not in tables:
+    inspector = sa.inspect(database.engine)
+    if not inspector.has_table(failures.name):
         raise click.ClickException("the database holds no history: `ci-triage serve` has not run on it")
-    if "incidents" in tables:
+    if {column["name"] for column in inspector.get_columns(failures.name)} == set(failures.c.keys()):
         return database
     if not database.is_sqlite:
         raise click.ClickException("the database is an earlier version's: start `ci-triage serve` once to upgrade it")

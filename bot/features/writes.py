@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import structlog
-
 from bot.github.errors import Rejected
 from bot.github.payloads import Comment
 from bot.github.repository import RepositoryAPI
+from bot.logs import log
 from bot.services import Services
-
-log = structlog.get_logger()
 
 
 @contextmanager

@@ -8,14 +8,13 @@ from datetime import datetime
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
-import structlog
-
 from bot.config import CONFIG_PATH, ConfigError
 from bot.github import payloads
 from bot.github.client import Client
 from bot.github.errors import Rejected, Unreachable, unless_missing
 from bot.github.payloads import OWN_CHECK, OWN_CHECK_ID, CheckContent, Comment, Contribution, Issue, IssueHistory, Json
 from bot.github.replies import PAGE
+from bot.logs import log
 from bot.model import Annotation, GitHubReport, Job, Pull, Repository
 
 MAX_ANNOTATIONS = 300
@@ -47,8 +46,6 @@ query($id: ID!, $most: Int!) {
   }
 }"""
 T = TypeVar("T")
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import sqlalchemy as sa
 
 from bot.history.questions import base, machines, others, outages, reruns
-from bot.history.records import LOCAL, Sighting, is_credible
+from bot.history.records import LOCAL, NextResult, Sighting, is_credible
 from bot.history.store import passes, sightings
 from bot.hosts import named_machine
 from bot.judge.evidence import Fact, Past
@@ -29,16 +29,19 @@ class History:
         self.recent, self.sickness, self.outage = cache(self._recent), cache(self._sickness), cache(self._outage)
         self._settled = cache(lambda signature: sightings.settled(*self._scope, signature, now - reruns.WINDOW))
         names = {found.name for found in present}
-        self.on_base = cache(lambda branch: sightings.on_base(*self._scope, branch, names, now - base.MAX_AGE))
+        self._on_base = cache(lambda branch: sightings.on_base(*self._scope, branch, names, now - base.MAX_AGE))
         self._red_since = cache(lambda branch: sightings.red_since(*self._scope, branch, names))
 
     def past(self, sighting: Sighting, branch: str | None, own: Sequence[Sighting] = ()) -> Past:
         """`branch` is the base to compare with, and `own` are the failures of the sighting's pull request."""
-        on_base = self.on_base(branch).get(sighting.identity, []) if branch else []
+        on_base = self._on_base(branch).get(sighting.identity, []) if branch else []
         red_since = self._red_since(branch).get(sighting.identity) if on_base else None
         cures = self.cures(sighting)
         first_began = min((other.began for other in own if other.sha == sighting.sha), default=sighting.began)
         streak = reruns.since_last_pass(sighting, own)
+        attempts_before = [
+            other for other in streak if other.sha == sighting.sha and other.next_result is NextResult.FAILED
+        ]
         past = replace(
             base.compare(sighting, first_began, on_base, is_flaky=bool(cures and cures.is_trusted)),
             long_red=base.long_red(on_base, red_since, self._now),
@@ -46,6 +49,7 @@ class History:
             machine=self._machine(sighting),
             cures=cures,
             is_repeat=reruns.is_repeat(sighting, streak),
+            on_rerun=frozenset(finding.signature for other in attempts_before for finding in other.findings),
             is_probe=any(other.probed and not other.next_result and other.sha == sighting.sha for other in streak),
             usual_seconds=passes.usual_seconds(*self._scope, sighting.job) if sighting.is_timeout else None,
         )

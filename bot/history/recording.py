@@ -1,7 +1,7 @@
 """Puts results into the history, and takes out what bears on a commit. Each function is one transaction."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from bot.history.lookup import History
 from bot.history.next_results import follow_up, of_removed_jobs
 from bot.history.records import (
-    Identity,
     NextResult,
     Origin,
     Pass,
@@ -23,7 +22,7 @@ from bot.history.records import (
 from bot.history.store import branches, passes, sightings
 from bot.hosts import named_machine
 from bot.judge.consequences import mark_consequences
-from bot.judge.evidence import Past
+from bot.judge.evidence import Evidence
 from bot.judge.gathering import has_own_failure
 from bot.judge.result import Result
 from bot.model import QUEUE_EVENT, Job, State, Verdict
@@ -96,22 +95,32 @@ def present_sightings(results: Sequence[Result], origin: Origin, now: datetime) 
     return [sighting_of(result, origin, now) for result in results if has_own_failure(result)]
 
 
-def load_pasts(
+def with_pasts(
     connection: sa.Connection, repository_id: int, origin: Origin, branch: str, results: Sequence[Result], now: datetime
-) -> tuple[dict[str, Past], Mapping[Identity, list[Sighting]]]:
-    """Return each failed job's past by its id, and those jobs' failures on `branch`, the pull request's base."""
+) -> list[Result]:
+    """Give each failed job its past. `branch` is the pull request's base."""
     assert origin.pull is not None
     if not (present := present_sightings(results, origin, now)):
-        return {}, {}
+        return list(results)
     history = History(connection, repository_id, now, present)
     own = sightings.of_pull(connection, repository_id, origin.pull)
+    # A job that two pull requests share is stored as the first one's.
+    own += [
+        found
+        for found in sightings.of_commit(connection, repository_id, origin.sha)
+        if found.pull not in (None, origin.pull)
+    ]
     # The base can't tell which of two jobs with one name it has failed.
     namesakes = Counter((identity(result.job), result.job.event) for result in results)
-    pasts = {
-        found.job_id: history.past(found, branch if namesakes[found.identity, found.event] == 1 else None, own)
+    evidence = {
+        found.job_id: Evidence(
+            past=history.past(found, branch if namesakes[found.identity, found.event] == 1 else None, own)
+        )
         for found in present
     }
-    return pasts, history.on_base(branch)
+    return [
+        replace(result, evidence=evidence[result.job.id]) if result.job.id in evidence else result for result in results
+    ]
 
 
 def note_judgements(

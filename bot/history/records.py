@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
-from bot.judge.causes import CUT_SHORT, cause_of, has_listed_failures, is_listed
+from bot.judge.causes import CUT_SHORT, cause_of, has_listed_failures
 from bot.judge.result import Result
 from bot.judge.table import Ground
 from bot.model import Diagnosis, Finding, Job, Name, State, Verdict
@@ -98,7 +98,7 @@ class Sighting:
     @property
     def may_be_flake(self) -> bool:
         """Whether all that failed is a few tests or diagnostics, each of which can have a record of its own."""
-        return is_listed(self.category, self.findings) and 0 < len(self.evidence) <= MOST_FLAKES
+        return has_listed_failures(self.category, self.findings) and 0 < len(self.evidence) <= MOST_FLAKES
 
     @property
     def is_flake(self) -> bool:
@@ -237,7 +237,7 @@ def sighting_of(result: Result, origin: Origin, now: datetime) -> Sighting:
 def _signature(job: Job, diagnosis: Diagnosis) -> str | None:
     if diagnosis.verdict is Verdict.INFRASTRUCTURE or diagnosis.category in CUT_SHORT:
         return diagnosis.signature or diagnosis.rule
-    if has_listed_failures(diagnosis):
+    if has_listed_failures(diagnosis.category, diagnosis.findings):
         return diagnosis.signature
     # A check such as a contributor's agreement fails for many authors at once, and passes once each has signed.
     if job.is_check or diagnosis.category == "no-log":

@@ -14,7 +14,8 @@ from bot.install import app_checks, webhook_checks
 from bot.install.ci_checks import check_servers
 from bot.install.database_checks import check_database
 from bot.install.findings import CheckResult, note, ok, problem, skipped
-from bot.llm import NoAnswer, SecondOpinion
+from bot.llm.completions import NoAnswer
+from bot.llm.opinion import SecondOpinion
 from bot.settings.app import Settings
 from bot.settings.ci import CiSettings
 from bot.settings.environment import ENV_FILE, SettingsError

@@ -70,8 +70,13 @@ class Case:
 
     def cured(self) -> Fact | None:
         """A time-out is left out, since a change that hangs looks just the same."""
-        cures = self.past.cures
-        if not cures or self.past.is_repeat or has_listed_failures(self.reading) or was_stopped(self.reading):
+        cures, reading = self.past.cures, self.reading
+        if (
+            not cures
+            or self.past.is_repeat
+            or has_listed_failures(reading.category, reading.findings)
+            or was_stopped(reading)
+        ):
             return None
         return replace(cures, text=("Counted as a fault. ", *cures.text))
 

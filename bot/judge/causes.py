@@ -46,12 +46,8 @@ def was_stopped(diagnosis: Diagnosis) -> bool:
     return diagnosis.verdict is Verdict.UNKNOWN and diagnosis.category in CUT_SHORT
 
 
-def has_listed_failures(diagnosis: Diagnosis) -> bool:
+def has_listed_failures(category: str | None, findings: Iterable[Finding]) -> bool:
     """Whether tests failed, or a compiler or a linter objected."""
-    return is_listed(diagnosis.category, diagnosis.findings)
-
-
-def is_listed(category: str | None, findings: Iterable[Finding]) -> bool:
     return category in ("test", *DIAGNOSTICS) or any(finding.test or finding.path for finding in findings)
 
 

@@ -49,6 +49,7 @@ class Past:
     lone_fault: Fact | None = None  # it keeps stopping this pull request, and no other
     lasting_fault: Fact | None = None
     is_repeat: bool = False  # the job's attempt before, on this pull request, failed alike
+    on_rerun: frozenset[str] = frozenset()  # the signatures of the findings of its earlier attempts on this commit
     is_probe: bool = False  # it was chosen to try whether its outage is over
     awaits_pass: bool = False  # the job's next pass elsewhere would change these answers
     inherited: frozenset[Finding] = frozenset()  # those of its findings that the base has, if it has only some

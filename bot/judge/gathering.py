@@ -5,17 +5,9 @@ from dataclasses import replace
 
 from bot.groups import grouped
 from bot.judge.causes import cause_of
-from bot.judge.evidence import Change, Correction, Evidence, Past, Siblings
+from bot.judge.evidence import Change, Correction, Evidence, Siblings
 from bot.judge.result import Result
 from bot.model import Job, State, Verdict
-
-
-def with_pasts(results: Sequence[Result], pasts: Mapping[str, Past]) -> list[Result]:
-    """`pasts` is by job id."""
-    return [
-        replace(result, evidence=Evidence(past=pasts[result.job.id])) if result.job.id in pasts else result
-        for result in results
-    ]
 
 
 def with_evidence(results: Sequence[Result], change: Change, corrections: Mapping[str, Correction]) -> list[Result]:

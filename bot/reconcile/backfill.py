@@ -1,12 +1,11 @@
 """Reads a base branch's results from before the bot was listening, as far as a pull request needs them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import zip_longest
 
 import sqlalchemy as sa
-import structlog
 
 from bot.ci.protocol import Commit
 from bot.github.errors import RateLimited, Unreachable
@@ -16,6 +15,7 @@ from bot.history.recording import store_base_results
 from bot.history.records import Identity, Sighting, identity
 from bot.history.store import sightings
 from bot.judge.result import Result
+from bot.logs import log
 from bot.model import Job, State
 from bot.reconcile.base import base_jobs, base_marks
 from bot.reconcile.diagnoses import diagnose
@@ -26,13 +26,10 @@ LOGS = 20  # for one pull request's commit
 RETRY_SECONDS = 20
 ENDED = (State.PASSED, State.FAILED)
 
-log = structlog.get_logger()
-
 
 @dataclass(frozen=True, slots=True)
 class Backfill:
     is_complete: bool = True
-    was_read: bool = False
     retry_at: datetime | None = None
 
 
@@ -41,12 +38,11 @@ async def backfill_base(
     commit: Commit,
     branch: str,
     present: Sequence[Sighting],
-    on_base: Mapping[Identity, list[Sighting]],
 ) -> Backfill:
     wanted, patient = _choose(present), replace(services, reads=services.reads.to_the_end)
     reader = _BaseReader(patient, commit, branch, wanted)
-    is_unknown = not reader.is_listed and any(job not in on_base for job in wanted)
-    if not (is_unknown or reader.unread([on_base[job][-1] for job in wanted if job in on_base])):
+    latest = await reader.latest() if wanted else []
+    if not (reader.unread(latest) or (len(latest) < len(wanted) and not reader.is_listed)):
         return Backfill()
     key = "base", commit.api.repository.id, commit.sha, branch
     return await services.reads.result(key, reader.read) or Backfill(is_complete=False)
@@ -62,9 +58,15 @@ class _BaseReader:
     def is_listed(self) -> bool:
         return self._listing in self._services.recent
 
+    async def latest(self) -> list[Sighting]:
+        """Return the last failure on the base of each wanted job that has one."""
+        names, since = {name for _, _, name in self._wanted}, datetime.now(UTC) - base.MAX_AGE
+        on_base = await self._services.database.run(sightings.on_base, self._repository_id, self._branch, names, since)
+        return [on_base[job][-1] for job in self._wanted if job in on_base]
+
     def unread(self, latest: Sequence[Sighting]) -> list[Sighting]:
-        unread = [each for each in latest if each.verdict is None and not each.next_result]
-        return [each for each in unread if self._tried(each) not in self._services.recent]
+        unread = [found for found in latest if found.verdict is None and not found.next_result]
+        return [found for found in unread if self._tried(found) not in self._services.recent]
 
     async def read(self) -> Backfill:
         try:
@@ -77,7 +79,7 @@ class _BaseReader:
         except Exception:  # the comment must not depend on it
             log.exception("the base branch could not be read")
             self._services.recent[self._listing] = True
-        return Backfill(was_read=True)
+        return Backfill()
 
     async def _list(self) -> dict[str, list[Job]]:
         listed: dict[str, list[Job]] = {}
@@ -93,14 +95,12 @@ class _BaseReader:
         return listed
 
     async def _read_logs(self, listed: dict[str, list[Job]]) -> None:
-        names, since = {name for _, _, name in self._wanted}, datetime.now(UTC) - base.MAX_AGE
-        on_base = await self._services.database.run(sightings.on_base, self._repository_id, self._branch, names, since)
-        unread = self.unread([on_base[job][-1] for job in self._wanted if job in on_base])
-        for sha in {each.sha for each in unread}:
-            earlier, ids = self._at(sha), {each.job_id for each in unread if each.sha == sha}
+        unread = self.unread(await self.latest())
+        for sha in {found.sha for found in unread}:
+            earlier, ids = self._at(sha), {found.job_id for found in unread if found.sha == sha}
             jobs = [job for job in listed.get(sha) or await base_jobs(self._services, earlier) if job.id in ids]
             await self._store(sha, (await diagnose(self._services, earlier, jobs)).results)
-            self._services.recent.update({self._tried(each): True for each in unread if each.sha == sha})
+            self._services.recent.update({self._tried(found): True for found in unread if found.sha == sha})
 
     async def _store(self, sha: str, results: Sequence[Result]) -> None:
         services, waiting = self._services, self._commit.pull.number if self._commit.pull else 0

@@ -8,12 +8,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from hashlib import sha256
 
-import structlog
-
 from bot.ci.examine import Examination, FindContext, examine
 from bot.ci.protocol import Commit
 from bot.features.comment.report import EarlierFailure
 from bot.judge.result import Result
+from bot.logs import log
 from bot.metrics import DIAGNOSES
 from bot.model import UNREAD_RULE, Job, RuleChoices, State
 from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
@@ -25,8 +24,6 @@ from bot.text.removals import has_removed_text
 READS_PER_SYSTEM = 8  # and installation
 FIRST_RETRY_SECONDS = 4
 RESTORE_SECONDS = 10  # longer than for a new log, since a verdict that has been given depends on it
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

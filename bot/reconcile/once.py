@@ -8,7 +8,7 @@ from bot.ci.systems import Systems
 from bot.features.comment.report import Report
 from bot.github.client import Client, FixedToken, new_session
 from bot.github.repository import RepositoryAPI
-from bot.llm import SecondOpinion
+from bot.llm.opinion import SecondOpinion
 from bot.model import Repository
 from bot.reconcile.pull import read_and_judge
 from bot.scanner import Scanner

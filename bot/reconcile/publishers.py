@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
-import structlog
 
 from bot.features.commands.publisher import run_commands
 from bot.features.comment.publisher import announce_reruns, write_comment
@@ -16,11 +15,10 @@ from bot.features.retest.publisher import send_reruns
 from bot.github.errors import RateLimited
 from bot.history import recording
 from bot.history.records import identity
+from bot.logs import log
 from bot.reconcile.judging import judged
 from bot.reconcile.repeats import note_causes
 from bot.store import pulls
-
-log = structlog.get_logger()
 
 
 async def obey_commands(step: Reconciliation) -> None:

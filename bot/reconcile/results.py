@@ -1,6 +1,6 @@
 """Reads a pull request's results, records them, and gives each failure its past."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -8,12 +8,10 @@ import sqlalchemy as sa
 
 from bot.ci.protocol import Commit
 from bot.features.reconciliation import QueuedCommit
-from bot.history.recording import load_pasts, present_sightings, review_marks, store_results
-from bot.history.records import Identity, Origin, Sighting
+from bot.history.recording import present_sightings, review_marks, store_results, with_pasts
+from bot.history.records import Origin
 from bot.history.store import branches
 from bot.judge.consequences import mark_consequences
-from bot.judge.evidence import Past
-from bot.judge.gathering import with_pasts
 from bot.judge.result import Result
 from bot.model import QUEUE_EVENT, Job, Pull, Sentence
 from bot.reconcile.backfill import backfill_base
@@ -60,23 +58,20 @@ async def _read_commit(services: Services, commit: Commit, pull: Pull, jobs: Seq
         changed = store_results(connection, repository_id, origin, results, datetime.now(UTC))
         services.schedule(connection, review_marks(repository_id, changed, services.settings.settle_seconds))
 
-    async def load() -> tuple[dict[str, Past], Mapping[Identity, list[Sighting]]]:
-        return await services.database.run(load_pasts, repository_id, origin, pull.base, results, datetime.now(UTC))
-
     await services.database.run(record)
     results = await with_removed_text(services, commit, results)  # only now, so that the history never gets it
-    pasts, on_base = await load()
-    present = present_sightings(results, origin, datetime.now(UTC))
-    backfill = await backfill_base(services, commit, pull.base, present, on_base)
-    if backfill.was_read:
-        pasts, _ = await load()
-    if not backfill.is_complete:  # nothing is rerun for a flake that may turn out to be the base's
-        pasts = {job_id: _with_untrusted_cures(past) for job_id, past in pasts.items()}
-    return DiagnosedJobs(with_pasts(results, pasts), diagnosed.earlier, diagnosed.retry_at or backfill.retry_at)
+    backfill = await backfill_base(services, commit, pull.base, present_sightings(results, origin, datetime.now(UTC)))
+    results = await services.database.run(with_pasts, repository_id, origin, pull.base, results, datetime.now(UTC))
+    if not backfill.is_complete:
+        results = [_with_untrusted_cures(result) for result in results]
+    return DiagnosedJobs(results, diagnosed.earlier, diagnosed.retry_at or backfill.retry_at)
 
 
-def _with_untrusted_cures(past: Past) -> Past:
-    return replace(past, cures=past.cures and replace(past.cures, is_trusted=False))
+def _with_untrusted_cures(result: Result) -> Result:
+    """Nothing is rerun for a flake that may turn out to be the base's."""
+    past = result.evidence.past
+    past = replace(past, cures=past.cures and replace(past.cures, is_trusted=False))
+    return replace(result, evidence=replace(result.evidence, past=past))
 
 
 def _from_queue(result: Result) -> Result:

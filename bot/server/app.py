@@ -13,7 +13,7 @@ from aiohttp import web
 from bot.ci.systems import Systems
 from bot.github.app import App
 from bot.github.client import new_session
-from bot.llm import SecondOpinion
+from bot.llm.opinion import SecondOpinion
 from bot.scanner import Scanner
 from bot.server.engine import Queue
 from bot.server.heartbeat import Heartbeat, record_beat, retire

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
-import structlog
 
 from bot.github.app import App, Delivery
 from bot.github.errors import GitHubError, Rejected
 from bot.github.events import is_read
+from bot.logs import log
 from bot.metrics import REDELIVERIES
 from bot.services import Services
 from bot.store.database import checkpoint, save_checkpoint, shared_time
@@ -26,8 +26,6 @@ REFUSALS = (400, 413)  # the bot's own, which it would repeat
 # Commands come first. Other events only say "look again", which a run's end says for all of its jobs.
 URGENCY = {"issue_comment": 0, "pull_request": 0, "installation": 0, "workflow_run": 1, "status": 1}
 HARMLESS_LOSSES = {("check_run", "created"), ("workflow_run", "requested"), ("workflow_job", "completed")}
-
-log = structlog.get_logger()
 
 
 async def recover_deliveries(services: Services, app: App) -> Followup:

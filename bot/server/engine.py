@@ -14,6 +14,7 @@ from cachetools import TTLCache
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
 from pydantic import TypeAdapter
 
+from bot.logs import log
 from bot.reads import SlowReads
 from bot.store import repositories, tasks
 from bot.store.database import Database, after_commit, shared_time
@@ -46,8 +47,6 @@ BOOKING = TypeAdapter(Booking)
 T = TypeVar("T")
 
 Handler = Callable[[Task, SlowReads, int], Coroutine[None, None, Followup]]  # is told the failures in a row
-
-log = structlog.get_logger()
 
 
 class Queue:

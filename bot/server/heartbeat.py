@@ -4,9 +4,9 @@ import asyncio
 import time
 
 import sqlalchemy as sa
-import structlog
 
 from bot.github.limits import WritePace
+from bot.logs import log
 from bot.server.engine import Queue
 from bot.store.database import Database, shared_time, upsert
 from bot.store.tables import replicas
@@ -15,8 +15,6 @@ BEAT_SECONDS = 2.5
 DEAD_AFTER_SECONDS = 8
 MARGIN_SECONDS = 1.5
 EVERY_REPLICA = sa.select(replicas)
-
-log = structlog.get_logger()
 
 
 class Heartbeat:

@@ -5,19 +5,17 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
-import structlog
 from aiohttp import web
 from gidgethub import BadRequest, ValidationFailure, sansio
 
 from bot.github.events import MalformedEvent, parse_event
+from bot.logs import log
 from bot.metrics import DELIVERIES
 from bot.server.intake import Intake
 
 MAX_BODY = 25 << 20  # GitHub sends nothing larger
 STORE_SECONDS = 8  # GitHub waits for 10
 MAX_DELIVERY_ID = 100
-
-log = structlog.get_logger()
 
 
 class Webhook:

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
-import structlog
 
 from bot.features.comment.purge import purge_removed
 from bot.features.incidents.publisher import keep_incidents
@@ -14,6 +13,7 @@ from bot.features.known_issues.publisher import keep_known_issues
 from bot.github.app import App
 from bot.github.errors import RateLimited, Rejected, Uninstalled, Unreachable
 from bot.github.repository import RepositoryAPI
+from bot.logs import log
 from bot.metrics import TASK_SECONDS, TASKS
 from bot.reads import SlowReads
 from bot.reconcile.base import record_base, watch_cause
@@ -50,8 +50,6 @@ REPOSITORY_TASKS: dict[TaskKind, Callable[[Services, RepositoryAPI, str], Awaita
     TaskKind.CAUSE: watch_cause,
     TaskKind.INCIDENTS: lambda services, api, _: keep_incidents(services, api),
 }
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

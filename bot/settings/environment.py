@@ -134,9 +134,7 @@ def read_secret(name: str) -> bytes:
         from google.auth.exceptions import GoogleAuthError
         from google.cloud.secretmanager import SecretManagerServiceClient
     except ImportError:
-        raise SettingsError(
-            "SETTINGS_SECRET: Secret Manager needs the gcp extra: pip install 'ci-triage[gcp]'"
-        ) from None
+        raise SettingsError("SETTINGS_SECRET needs the gcp extra: pip install 'ci-triage[gcp]'") from None
     try:
         # REST, since gRPC would keep threads running for the sake of one call.
         with SecretManagerServiceClient(transport="rest") as client:

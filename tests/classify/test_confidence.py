@@ -22,14 +22,13 @@ def failed(**messages):
 @pytest.mark.parametrize(
     "line",
     [
-        pytest.param("gearcheck: field 'teeth' of gear.spec is not a valid value for this schema", id="wording"),
         pytest.param("depot: the upstream service is overloaded, please retry later", id="a fault by wording"),
         pytest.param("error: failed to fetch the gears from the mirror: deadline exceeded", id="a loose fault"),
         pytest.param("ValueError: the device has no such driver", id="an exception about the machine"),
         pytest.param("curl: (22) The requested URL returned error: 403", id="a refusal or a throttle"),
     ],
 )
-def test_wording_or_a_generic_rule_alone_is_never_sure(line):
+def test_wording_or_a_generic_rule_is_never_sure_where_a_fault_may_be_meant(line):
     found = classify([step(line)])
     assert found.verdict == "unknown" or (found.confidence < CONFIDENT and found.in_doubt)
 
@@ -130,3 +129,8 @@ def test_missing_access_hides_no_mistake_in_the_log(mistake):
 )
 def test_missing_access_hides_no_mistake_in_the_clues(clues):
     assert classify([step(DENIED)], clues).category in ("test", "lint")
+
+
+def test_wording_that_points_to_no_fault_is_only_just_sure():
+    found = classify([step("gearcheck: field 'teeth' of gear.spec is not a valid value for this schema")])
+    assert (found.verdict, found.rule, found.confidence) == ("code", "hunch", CONFIDENT)

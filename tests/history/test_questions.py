@@ -14,7 +14,7 @@ from bot.history.next_results import follow_up
 from bot.history.questions.base import compare
 from bot.history.questions.machines import find_sickness
 from bot.history.questions.outages import find_outage
-from bot.history.recording import load_pasts
+from bot.history.recording import with_pasts
 from bot.history.records import NextResult, Origin, Pass, Sighting, sighting_of
 from bot.history.store import passes, sightings
 from bot.judge.table import Ground
@@ -101,8 +101,8 @@ def test_namesakes_are_not_compared_with_the_base():
     one, other = result("unit", "code"), result("unit", "passed", id="other")
     with stored([sighting_of(one, Origin("base", branch="main"), NOW)]) as connection:
         for results, is_on_base in ([one], True), ([one, other], False):
-            pasts, _ = load_pasts(connection, 1, Origin("head", 1), "main", results, NOW)
-            assert bool(pasts["unit"].on_base) is is_on_base
+            found = with_pasts(connection, 1, Origin("head", 1), "main", results, NOW)
+            assert bool(found[0].evidence.past.on_base) is is_on_base
 
 
 @pytest.mark.parametrize("others", [1, 6])

@@ -96,7 +96,7 @@ async def test_app_engine(launch, github, repo, postgres, google, folder, tmp_pa
 @pytest.mark.parametrize(
     ("files", "variables", "message"),
     [
-        ({}, {}, "SETTINGS_SECRET: Secret Manager needs the gcp extra"),
+        ({}, {}, "SETTINGS_SECRET needs the gcp extra"),
         (STAND_IN, {}, "projects/acme/secrets/ci-triage/versions/latest can't be read: 404"),
         (STAND_IN, {"GOOGLE_CLOUD_PROJECT": ""}, "GOOGLE_CLOUD_PROJECT is not set"),
         (

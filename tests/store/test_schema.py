@@ -66,6 +66,9 @@ def test_a_stored_attribution_and_a_models_verdict_keep_their_meaning(database_u
         database.transact(sightings.of_commit, 1, "a"),
     )
     database.close()
-    judgement = judge(kept.diagnosis)
-    assert (judgement.ground, judgement.verdict, kept.diagnosis.opinion.reason) == ("opinion", "infrastructure", "Down")
+    assert (judge(kept.diagnosis).verdict, kept.diagnosis.opinion, kept.rules) == (
+        "infrastructure",
+        None,
+        "old opinion",
+    )
     assert (sighting.ground, sighting.answers, sighting.is_held) == ("outage", "outage", True)

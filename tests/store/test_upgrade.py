@@ -127,6 +127,9 @@ async def test_the_second_releases_checks_and_queued_work_are_carried_on(github,
         await stall.reached.wait()
     stall.release()
 
+    report = CliRunner().invoke(main, ["report"], env={"DATABASE_URL": database_url, "COLUMNS": "120"})
+    assert ("acme/widgets" if database_url.startswith("sqlite") else "start `ci-triage serve`") in report.output
+
     async with Replica(github, database_url, tmp_path, **QUICK) as new:
         new.receive_webhooks()
         await comes_to_count(delayed, "1 code failure")

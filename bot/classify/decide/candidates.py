@@ -4,7 +4,6 @@ A feature is a name. Those of rules are made from the rules' own data, so a new 
 """
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -18,6 +17,7 @@ from bot.classify.scan.matcher import is_marked, marks
 from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role, Rule
 from bot.classify.scan.step_log import FAR, Row, StepLog, within
 from bot.classify.scan.steps import PIPELINE_END
+from bot.groups import grouped
 from bot.model import Verdict
 
 VERDICTS = (Verdict.CODE, Verdict.INFRASTRUCTURE, Verdict.UNKNOWN)
@@ -135,9 +135,7 @@ def _mistakes(log: StepLog) -> list[Hit]:
 
 
 def _ends(hits: list[Hit]) -> list[Hit]:
-    by_rule = defaultdict[Rule, list[Hit]](list)
-    for hit in hits:
-        by_rule[hit.rule].append(hit)
+    by_rule = grouped((hit.rule, hit) for hit in hits)
     return [hit for alike in by_rule.values() for hit in (*alike[:_FIRST_HITS], *alike[_FIRST_HITS:][-_LAST_HITS:])]
 
 
@@ -204,9 +202,7 @@ class _Surroundings:
 
     def __init__(self, log: StepLog, hits: list[Hit]) -> None:
         self._log = log
-        self._lines_of = defaultdict[str, list[int]](list)
-        for hit in sorted(hits, key=lambda hit: hit.line):
-            self._lines_of[_kind(hit.rule)].append(hit.line)
+        self._lines_of = grouped((_kind(hit.rule), hit.line) for hit in sorted(hits, key=lambda hit: hit.line))
         if "remote" in self._lines_of:
             self._lines_of["retry"] = [row.line for row in log.tail if is_marked("retry", wording.abridged(row.words))]
         commands = (hit.line for hit in reversed(log.having(Role.COMMAND)) if "report" not in hit.groups)

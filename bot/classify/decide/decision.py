@@ -188,14 +188,12 @@ def _may_be_fault(decision: Decision, hit: Hit | None) -> bool:
 
 
 def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
-    """The scorer is too sure of output unlike what it was fitted to, so its word alone makes no verdict sure."""
-    probability, weight = min(decision.probability(verdict), _SUREST), hit.rule.weight if hit else 0
-    is_borne_out = weight > 1 and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit)
-    if verdict is Verdict.CODE and is_borne_out:
-        return max(probability, CONFIDENT)  # the rule and the wording agree, whichever line is the cause
-    if verdict is Verdict.UNKNOWN or (hit and hit.rule.is_specific):
-        return probability
-    return min(probability, _UNSURE)
+    """The scorer is too sure of output unlike what it was fitted to, so only a specific rule lets its figure stand."""
+    is_specific = verdict is Verdict.UNKNOWN or (hit is not None and hit.rule.is_specific)
+    probability = min(decision.probability(verdict), _SUREST if is_specific else _UNSURE)
+    if verdict is Verdict.CODE and decision.odds_of_code >= _SURE_ODDS and not _may_be_fault(decision, hit):
+        return max(probability, CONFIDENT)  # nothing points to a fault, whichever line is the cause
+    return probability
 
 
 def _naming(scores: list[Score], verdict: Verdict) -> Candidate | None:

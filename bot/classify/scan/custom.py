@@ -85,6 +85,6 @@ def _pattern_problem(pattern: str) -> str | None:
     if pattern.count("(") > 50:
         return "the pattern has more than 50 groups"
     literals, _ = required_literals(pattern)
-    if min(len(literal.strip()) for literal in literals) < MIN_LITERAL_LENGTH:
+    if min(len(literal.strip().encode()) for literal in literals) < MIN_LITERAL_LENGTH:
         return f"the pattern needs literal text, of {MIN_LITERAL_LENGTH} characters or more, that every match contains"
     return None

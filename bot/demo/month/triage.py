@@ -21,7 +21,7 @@ from bot.history.review import review_base, review_cause
 from bot.history.store import passes
 from bot.judge.changes import ChangedFiles
 from bot.judge.evidence import Change
-from bot.judge.gathering import with_evidence, with_pasts
+from bot.judge.gathering import with_evidence
 from bot.judge.result import Result
 from bot.model import QUEUE_EVENT, Job
 from bot.store.tasks import Mark, Task, TaskKind
@@ -85,10 +85,8 @@ class Triage:
         ]
         changed = recording.store_results(*self._scope, origin, results, now)
         self._schedule(recording.review_marks(REPOSITORY.id, changed, 0))
-        pasts, _ = recording.load_pasts(*self._scope, origin, "main", results, now)
-        results = with_evidence(
-            with_pasts(results, pasts), Change(ChangedFiles(run.code.files), is_fork=run.is_fork), {}
-        )
+        results = recording.with_pasts(*self._scope, origin, "main", results, now)
+        results = with_evidence(results, Change(ChangedFiles(run.code.files), is_fork=run.is_fork), {})
         if not (matches := find_matches(results, self._issues)):
             return results
         return with_known_issues(

@@ -5,18 +5,15 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
-import structlog
-
 from bot.features.comment.wording import MARKER, render_comment
 from bot.features.reconciliation import WRITE_COST, PullDecision, Reconciliation
 from bot.features.retest.reruns import AUTOMATIC
 from bot.features.writes import own_comments
 from bot.github.errors import RateLimited, Rejected
+from bot.logs import log
 from bot.metrics import COMMENT_WRITES
 from bot.store import diagnoses
 from bot.text.removals import clean_comment
-
-log = structlog.get_logger()
 
 
 async def announce_reruns(step: Reconciliation) -> None:

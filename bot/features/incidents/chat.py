@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 import aiohttp
-import structlog
 from yarl import URL
 
 from bot.ci.http import NOT_SENT
 from bot.features.incidents import chat_formats as chat
 from bot.github.client import NETWORK_ERRORS, new_session
+from bot.logs import log
 from bot.model import Sentence
 
 TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
@@ -17,8 +17,6 @@ TIMEOUT = aiohttp.ClientTimeout(total=15, connect=5)
 DISCORD = re.compile(r"(/api(?:/v\d+)?/webhooks/\d+/[\w-]+)(?:/slack)?/?")
 MATTERMOST = re.compile(r".*/hooks/[a-z0-9]{26}/?")
 TEAMS = re.compile(r".*/triggers/[^/]+/paths/invoke/?|/webhookb2/.*")
-
-log = structlog.get_logger()
 
 
 async def send(webhook: str, message: Sequence[Sentence]) -> bool:

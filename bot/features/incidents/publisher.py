@@ -10,7 +10,6 @@ from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
-import structlog
 
 from bot.config import Config, revive
 from bot.features.incidents import chat, queries, wording
@@ -19,14 +18,13 @@ from bot.features.incidents.review import review_incidents
 from bot.github.errors import RateLimited, Rejected, Unreachable
 from bot.github.payloads import Issue
 from bot.github.repository import RepositoryAPI
+from bot.logs import log
 from bot.services import Services
 from bot.store import repositories
 from bot.store.tasks import Followup
 
 REVIEW_COST, EDIT_COST = 5, 60  # seconds, as for a pull request
 RETRY = timedelta(minutes=1)
-
-log = structlog.get_logger()
 
 
 async def keep_incidents(services: Services, api: RepositoryAPI) -> Followup:

@@ -51,11 +51,11 @@ class _TroubleFinder:
         self._history, self._corrections = History(*self._scope, now), corrections_of(*self._scope)
 
     def find(self) -> Iterator[policy.Trouble]:
-        for host in sightings.suspect_machines(*self._scope, self._now - machines.IDLE):
+        for host in sightings.commonest(*self._scope, "host", self._now - machines.IDLE):
             sickness = self._history.sickness(host)
             if sickness and sum(map(self._counts, sickness.faults)) >= machines.FAULTS:
                 yield policy.sick_machine(sickness)
-        for signature in sightings.fault_signatures(*self._scope, self._now - outages.QUIET):
+        for signature in sightings.commonest(*self._scope, "signature", self._now - outages.QUIET):
             outage = self._history.outage(signature)
             if outage and (counted := outages.find_outage(list(filter(self._counts, outage.faults)), self._now)):
                 yield policy.outage(counted)

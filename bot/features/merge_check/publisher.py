@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 
 import sqlalchemy as sa
-import structlog
 
 from bot.features.merge_check import queries as merge_checks
 from bot.features.merge_check.policy import BLOCKING, MergeContext, MergeVerdict, judge_merge
@@ -21,6 +20,7 @@ from bot.github.repository import RepositoryAPI
 from bot.history.store import passes
 from bot.job_names import matches_any
 from bot.judge.result import Result
+from bot.logs import log
 from bot.model import QUEUE_EVENT, Sentence, State, Verdict
 from bot.store.tasks import Mark, Task
 from bot.text.removals import clean_comment
@@ -37,8 +37,6 @@ SKIP_MARK = re.compile(r"\[(?:(?:skip|no) ci|ci skip|skip actions|actions skip)\
 STARTING = "The commit is new, and its workflows may still be starting."
 CONFLICTS = "GitHub starts no workflow for a commit that has conflicts with the base. Update the branch."
 SKIPPED_CI = "The commit's message tells GitHub to skip its workflows. Push a commit without that."
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """A repository's CI health over a period: what `ci-triage report` shows, and its JSON."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from bot.classify.describe.signatures import gist
+from bot.groups import grouped
 from bot.history.records import Sighting
 
 KINDS = ("code", "flaky", "base", "infrastructure", "unknown")  # verdicts, after history has had its say
 TOP = 10
-VARYING = re.compile(r"\b[0-9a-f]{7,}\b|\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,14 +136,11 @@ def kind_of_cause(jobs: Counter[str], failed_again: int, signature: str | None) 
 
 
 def flakiest(cured: Iterable[Sighting]) -> list[FlakyTest]:
-    by_finding, names = defaultdict[str, list[Sighting]](list), {}
-    for sighting in cured:
-        for finding in sighting.evidence if sighting.is_flake else ():
-            by_finding[finding.signature].append(sighting)
-            names[finding.signature] = finding.test or sighting.summary
+    flaked = [(finding, sighting) for sighting in cured if sighting.is_flake for finding in sighting.evidence]
+    by_finding = grouped((finding, sighting) for finding, sighting in flaked)
     tests = [
         FlakyTest(
-            names[finding],
+            finding.test or flakes[-1].summary,
             len(flakes),
             len({flake.pull for flake in flakes} - {None}),
             flakes[-1].ended,
@@ -158,7 +155,7 @@ def commonest(lines: Iterable[Unknown]) -> list[Unknown]:
     """Lines that differ only in their numbers are one candidate for a rule."""
     counts, examples = Counter[str](), {}
     for each in lines:
-        shape = VARYING.sub("0", each.line)
+        shape = gist(each.line)
         counts[shape] += each.jobs
         examples[shape] = each
     return [replace(examples[shape], jobs=jobs) for shape, jobs in counts.most_common(TOP)]

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import structlog
-
 from bot.ci.protocol import Commit, System, Unavailable, Unconfirmed
 from bot.features.reconciliation import Reconciliation
 from bot.features.retest import queries as retests
 from bot.features.retest.policy import Order
 from bot.features.retest.reruns import Rerun, RerunState, settle
 from bot.github.errors import RateLimited
+from bot.logs import log
 from bot.metrics import RERUNS
 from bot.model import Job
 from bot.services import Services
-
-log = structlog.get_logger()
 
 
 async def load_reruns(services: Services, commit: Commit, jobs: Sequence[Job]) -> list[Rerun]:

@@ -1,7 +1,7 @@
 """The sightings of failures, which the table `failures` holds. Lists are oldest first."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import fields
 from datetime import datetime
 from functools import lru_cache
@@ -72,12 +72,6 @@ def awaiting_result(
     """A pull request's failures that nothing is known to have followed, less the `present` jobs."""
     is_open = failures.c.next_result.is_(None) & failures.c.job_id.not_in(present)
     return find(connection, repository_id, failures.c.pull == number, is_open, most=MOST_ROWS)
-
-
-def with_next_result(
-    connection: sa.Connection, repository_id: int, sha: str, next_result: NextResult
-) -> list[Sighting]:
-    return find(connection, repository_id, failures.c.sha == sha, failures.c.next_result == next_result)
 
 
 def of_job_elsewhere(
@@ -166,14 +160,12 @@ def red_streaks(connection: sa.Connection, repository_id: int, since: datetime) 
     return [streak for streak in streaks.values() if max(found.ended for found in streak) > since]
 
 
-def suspect_machines(connection: sa.Connection, repository_id: int, since: datetime) -> list[str]:
-    """Those that have had a fault or a time-out since then, the commonest first."""
-    return _commonest(row.host for row in _faults_and_timeouts(connection, repository_id, since))
-
-
-def fault_signatures(connection: sa.Connection, repository_id: int, since: datetime) -> list[str]:
-    rows = _faults_and_timeouts(connection, repository_id, since)
-    return _commonest(row.signature for row in rows if row.verdict == Verdict.INFRASTRUCTURE)
+def commonest(connection: sa.Connection, repository_id: int, column: str, since: datetime) -> list[str]:
+    """Return the commonest values of a column among the faults and time-outs since then."""
+    values = failures.c[column]
+    is_recent = (failures.c.repository_id == repository_id) & (failures.c.ended > since)
+    query = sa.select(values).where(sa.text(IS_FAULT_OR_TIMEOUT), is_recent)
+    return [value for value, _ in Counter(filter(None, connection.scalars(query))).most_common(MOST_VALUES)]
 
 
 def red_since(
@@ -211,15 +203,6 @@ def on_base(
     query = sa.select(*(ranked.c[name] for name in NAMES)).where(ranked.c.age <= BASE_RESULTS)
     rows = connection.execute(query.order_by(ranked.c.age.desc()))
     return grouped((sighting.identity, sighting) for sighting in map(_sighting, rows))
-
-
-def _faults_and_timeouts(connection: sa.Connection, repository_id: int, since: datetime) -> Iterable[Any]:
-    query = sa.select(failures.c.host, failures.c.signature, failures.c.verdict).where(sa.text(IS_FAULT_OR_TIMEOUT))
-    return connection.execute(query.where(failures.c.repository_id == repository_id, failures.c.ended > since))
-
-
-def _commonest(values: Iterable[str | None]) -> list[str]:
-    return [value for value, _ in Counter(filter(None, values)).most_common(MOST_VALUES)]
 
 
 def _row(repository_id: int, failure: Sighting) -> dict[str, Any]:

@@ -1,4 +1,8 @@
-"""The causes that a comment shows, and the end of the rows that only schema 0001 could have written."""
+"""A sighting keeps its judgement beside its reading, and a pull request the causes that its comment shows.
+
+Rows that only schema 0001 could have written end here. The table of flakes goes, since each of its rows repeats a failure
+that passed on a rerun.
+"""
 
 import time
 
@@ -12,6 +16,17 @@ RECENT_SECONDS = 3 * 24 * 3600
 # Schema 0001 knew a workflow by its name, and only GitHub can tell its file.
 LACKS_FILE = "system = 'GitHub Actions' AND workflow = workflow_name AND workflow NOT LIKE '%/%.y%ml'"
 LACKS_ERRORS = """CAST(findings AS TEXT) LIKE '%, "unrecorded"]%'"""
+# From what a comment last made of a failure, to its ground, its judged verdict and its answers.
+ATTRIBUTIONS = {
+    "on-base": ("on-base", None, "on-base"),
+    "fixed": ("fixed-on-base", None, "fixed-on-base"),
+    "withdrawn": ("lone-fault", "unknown", ""),
+    "persistent": ("lasting-fault", "unknown", ""),
+    "as-fault": ("cured", "infrastructure", "cures"),
+    "in-outage": ("outage", None, "outage"),
+    "held": ("outage", None, "outage"),
+    "replaced": (None, None, None),
+}
 
 
 def upgrade() -> None:
@@ -32,6 +47,12 @@ def upgrade() -> None:
         "ON CONFLICT (kind, repository_id, subject) DO UPDATE SET due = COALESCE(inbox.due, excluded.due)"
     )
     op.execute(wake.bindparams(since=time.time() - RECENT_SECONDS))
+    # A language model's verdict had replaced the classifier's, so the job is read again. Until then it stands.
+    op.execute(
+        """UPDATE diagnoses SET rules = 'old opinion', diagnosis = replace(diagnosis, '"opinion": "', '"reason": "') """
+        """WHERE diagnosis LIKE '%"opinion": "%'"""
+    )
+    _add_judgements()
 
 
 def _add_errors() -> None:
@@ -42,3 +63,25 @@ def _add_errors() -> None:
         if findings and len(findings[0]) == 3:
             whole = [[signature, test, path, "unrecorded" if test else None] for signature, test, path in findings]
             op.execute(sa.update(failures).where(sa.tuple_(*key) == tuple(identity)).values(findings=whole))
+
+
+def _add_judgements() -> None:
+    for name in ("ground", "judged", "answers"):
+        op.add_column("failures", sa.Column(name, sa.Text))
+    op.add_column("failures", sa.Column("is_held", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.execute(
+        "UPDATE failures SET answers = '' WHERE attribution IS NULL AND pull IS NOT NULL AND next_result IS NULL"
+    )
+    convert = sa.text(
+        "UPDATE failures SET ground = :ground, judged = :judged, answers = :answers, is_held = (attribution = 'held') "
+        "WHERE attribution = :attribution"
+    )
+    for attribution, (ground, judged, answers) in ATTRIBUTIONS.items():
+        values = {"attribution": attribution, "ground": ground, "judged": judged, "answers": answers}
+        op.get_bind().execute(convert, values)
+    for name in ("attribution", "seconds"):
+        op.execute(f"ALTER TABLE failures DROP COLUMN {name}")
+    is_cured = sa.text("(next_result = 'passed' AND verdict = 'code')")
+    columns = ["repository_id", "ended"]
+    op.create_index("failures_cured", "failures", columns, sqlite_where=is_cured, postgresql_where=is_cured)
+    op.drop_table("flakes")
