@@ -1,5 +1,6 @@
 """The frozen records that every other package speaks in: a job, and why it stopped."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -39,6 +40,8 @@ WORDING_RULE = "hunch"  # no rule knew the failure, and the verdict rests on its
 CONFIDENT = 0.8  # the `confidence` that a verdict needs before the bot acts on it unasked
 KNOWN_ISSUE_LABEL = "ci-known-issue"
 QUEUE_EVENT = "merge_group"  # the `event` of every job in a merge queue
+# Hosted runners reuse these names for new machines. Any other single-use name never comes back.
+SINGLE_USE = re.compile(r"GitHub Actions \d|Hosted Agent|Azure Pipelines( \d|$)|fv-az\d|runnervm")
 DEPLOYMENT_EVENTS = ("deployment", "deployment_status")
 
 
@@ -361,3 +364,8 @@ class Job:
 
     def stands_for(self, other: "Job") -> bool:
         return other.name == self.name or other.name.startswith(self.part_prefixes)
+
+
+def named_machine(host: str | None) -> str | None:
+    """The name, unless it is that of a single-use runner."""
+    return host if host and not SINGLE_USE.match(host) else None

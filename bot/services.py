@@ -19,8 +19,7 @@ from bot.model import Pull
 from bot.reads import Read, SlowReads
 from bot.scanner import Scanner
 from bot.settings.app import Settings
-from bot.store.database import Database
-from bot.store.tasks import Mark, Schedule
+from bot.store import Database, Mark, Schedule
 
 RECENT_BYTES = 32 << 20
 FAILED_READ_SECONDS = 30  # for which an optional read that failed is not tried again

@@ -13,7 +13,7 @@ from bot.features.comment.wording import MARKER
 from bot.github.errors import Rejected
 from bot.github.payloads import Comment
 from bot.github.repository import MAX_VERSIONS, RepositoryAPI
-from bot.text.removals import Removal, find_removal
+from bot.text import Removal, find_removal
 
 ANY_MARKER = re.compile(r"<!-- ci-triage .*?-->")  # of the comment, or of a reply
 FOOTER = re.compile(r"(.*)\n\n<!-- state: (\w*) (\w*) (finished|unfinished) ([\w-]*) (edited|unedited) (\w+) -->", re.S)

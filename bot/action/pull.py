@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.action import NOT_PERMITTED, ActionError
 from bot.action.api import WorkflowAPI
 from bot.action.claims import claim_reruns
@@ -30,8 +28,8 @@ from bot.reconcile.configs import load_config
 from bot.reconcile.once import with_empty_store
 from bot.reconcile.pull import publish, read_and_judge
 from bot.services import Services
-from bot.store import diagnoses, pulls
-from bot.text.removals import Removal, clean_comment
+from bot.store import Connection, diagnoses, pulls
+from bot.text import Removal, clean_comment
 
 MOST_PASSES = 4
 LONGEST_PAUSE = 5  # seconds, for a log that is still being uploaded
@@ -144,6 +142,8 @@ async def _app_has_commented(api: WorkflowAPI) -> bool:
 class _Pass:
     """One reconcile, from a snapshot."""
 
+    claim_reruns = staticmethod(claim_reruns)
+
     def __init__(self, services: Services, api: WorkflowAPI, snapshot: Snapshot) -> None:
         self._services, self._api, self._snapshot = services, api, snapshot
 
@@ -164,9 +164,6 @@ class _Pass:
             step.decision = replace(step.decision, may_quote=False, notes=(*step.decision.notes, UNQUOTED))
         return step, (await publish(step)).delay
 
-    async def claim_reruns(self, step: Reconciliation) -> None:
-        await claim_reruns(step)
-
     async def mark_waiting_requests(self, step: Reconciliation) -> None:
         """A request that still waits must not look answered to the next run."""
         for request in step.requests.retests:
@@ -174,7 +171,7 @@ class _Pass:
                 with best_effort("reaction"):
                     await step.api.react(request.comment_id, WAITING_REACTION)
 
-    def _recall_comment(self, connection: sa.Connection, removals: Sequence[Removal]) -> None:
+    def _recall_comment(self, connection: Connection, removals: Sequence[Removal]) -> None:
         key, comment = (self._api.repository.id, self._snapshot.pull.number), self._snapshot.comment
         if comment:
             pulls.update(

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.action import LOGIN
 from bot.ci.actions.attempts import ReplacedJob, replaced_jobs
 from bot.ci.actions.runs import Run, is_for_pull, latest
@@ -21,11 +19,11 @@ from bot.features.retest.policy import LONGEST_WAIT, Situation
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState
 from bot.github.payloads import Comment, moment
 from bot.github.repository import RepositoryAPI
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import Diagnosis, Job, Pull, State, Verdict
 from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
-from bot.store import diagnoses, pulls
+from bot.store import Connection, diagnoses, pulls
 
 WAITING_REACTION = "eyes"
 SENT_REACTION = "rocket"  # to a CI system other than Actions
@@ -75,7 +73,7 @@ async def recall(services: Services, commit: Commit, pull: Pull, requests: Seque
         known += _deleted_requests(commit.config, pull, known, replaced, pushed)
     reruns = list(_reruns(jobs, replaced, known))
 
-    def save(connection: sa.Connection) -> None:
+    def save(connection: Connection) -> None:
         for request in known:
             retests.add_request(connection, key, request)
         retests.claim_reruns(connection, key[0], pull.sha, reruns)
@@ -166,7 +164,7 @@ async def _recall_failures(services: Services, commit: Commit, jobs: Sequence[Jo
     shown = {job.key: job for job in failed if job.key in running}.values()
     await diagnose(services, commit, list(shown))
 
-    def save(connection: sa.Connection) -> None:
+    def save(connection: Connection) -> None:
         read = {each.job_id for each in diagnoses.of_commit(connection, *place)}
         for job in failed:
             if job.id not in read:

@@ -24,6 +24,6 @@ def classify(
 
 def rule_ids() -> frozenset[str]:
     """The built-in rules that give a verdict, which are those that a repository can turn off."""
-    from bot.classify.scan.matcher import built_in
+    from bot.classify.scan import built_in
 
     return frozenset(rule.id for rule in built_in().rules if rule.verdict) | {WORDING_RULE}

@@ -13,11 +13,7 @@ from bot.classify.describe import places
 from bot.classify.describe.completion import why_unfinished
 from bot.classify.describe.job_facts import with_job_facts
 from bot.classify.plugins import reconsidered
-from bot.classify.scan import custom
-from bot.classify.scan.hits import Hit, Scan, scan
-from bot.classify.scan.matcher import built_in
-from bot.classify.scan.rulebook import CERTAIN_WEIGHT, Role
-from bot.classify.scan.text import shown
+from bot.classify.scan import CERTAIN_WEIGHT, Hit, Role, Scan, built_in, custom, scan, shown
 from bot.model import Clues, Context, Diagnosis, Line, RuleChoices, Verdict
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 from bot.classify.decide.decision import Basis, Decision
 from bot.classify.decide.excerpt import MAX_LINES
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.model import CATEGORIES, Diagnosis, Line, Verdict
 
 GROUP = "ci_triage.classifiers"

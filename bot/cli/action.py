@@ -18,6 +18,6 @@ def command() -> None:
 def load_everything() -> None:
     """Compile the modules and the rules that a run may need, so that the Action's cache holds them."""
     import bot.action.workflow  # noqa: F401
-    from bot.classify.scan.matcher import load_built_in
+    from bot.classify.scan import load_built_in
 
     load_built_in()

@@ -17,10 +17,8 @@ from bot.cli.terminal import reason_of, render
 from bot.inputs.archives import UnreadableError
 from bot.inputs.batch import BatchOptions, Classified, SavedReport, read_files, with_reports
 from bot.inputs.files import files_in, saved_logs
-from bot.judge.changes import ChangedFiles
-from bot.judge.evidence import Change, Evidence
-from bot.judge.table import as_judged, judge
-from bot.text.words import printable
+from bot.judge import Change, ChangedFiles, Evidence, as_judged, judge
+from bot.text import printable
 
 MAX_CONTEXT_BYTES = 32 * 2**20
 _FILES_FOR_PROGRESS = 10

@@ -48,7 +48,7 @@ def _play(files: tuple[str, ...], comment: Path | None) -> None:
     from bot.demo.stories import actions, autotester, jenkins, known_issue, own_logs
     from bot.inputs.archives import UnreadableError
     from bot.logs import configure_logs
-    from bot.text.words import printable
+    from bot.text import printable
 
     configure_logs(logging.ERROR)
     narrator = Narrator(Console())

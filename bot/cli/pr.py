@@ -33,7 +33,7 @@ def command(url: str | None) -> None:
     from bot.github.checkout import Checkout, NoPull
     from bot.github.errors import GitHubError, Rejected
     from bot.logs import configure_logs
-    from bot.text.words import printable
+    from bot.text import printable
 
     configure_logs(logging.ERROR)
     try:

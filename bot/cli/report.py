@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from bot.features.report.health import Health
-    from bot.store.database import Database
+    from bot.store import Database
 
 
 @click.command("report")
@@ -66,7 +66,7 @@ def _open(stack: ExitStack) -> "Database":
     import sqlalchemy as sa
 
     from bot.settings.app import Settings
-    from bot.store.database import Database
+    from bot.store import Database
     from bot.store.tables import failures
 
     database = stack.enter_context(closing(Database(Settings.load().database_url.get_secret_value())))

@@ -6,11 +6,10 @@ from typing import BinaryIO
 
 import click
 
-from bot.classify.scan.matcher import built_in
-from bot.classify.scan.rulebook import Rule
+from bot.classify.scan import Rule, built_in
 from bot.cli.config import read_config
 from bot.model import RuleChoices
-from bot.text.words import printable
+from bot.text import printable
 
 config_option = click.option(
     "--config", type=click.File("rb"), help="A repository's ci-triage.yml, whose rules and disabled rules apply."

@@ -7,11 +7,9 @@ from click import style
 
 from bot.classify.decide.explanation import Explanation
 from bot.inputs.batch import Classified
-from bot.judge.grouping import by_cause, by_message, merged_findings
-from bot.judge.result import Result
-from bot.judge.table import Judgement
+from bot.judge import Judgement, Result, by_cause, by_message, merged_findings
 from bot.model import Diagnosis, Finding, Job, Location, State, Verdict
-from bot.text.words import printable, written
+from bot.text import printable, written
 
 _NAMES_SHOWN = 10
 # In the order of what the reader must act on: colour, name, plural.

@@ -11,7 +11,7 @@ from bot.demo.month import REPOSITORY, Month
 from bot.demo.month.play import DAYS
 from bot.features.report.page import render_page
 from bot.features.report.queries import read_health
-from bot.store.database import Database
+from bot.store import Database
 from bot.store.tables import metadata
 
 PULL_REQUESTS = 250

@@ -15,14 +15,10 @@ from bot.features.retest.policy import LONGEST_WAIT, Plan, Situation, plan_retes
 from bot.features.retest.reruns import PATIENCE, Rerun, RerunState
 from bot.features.retest.wording import retest_notes
 from bot.github.repository import RepositoryAPI
-from bot.judge.gathering import has_own_failure
-from bot.judge.result import Result
-from bot.judge.table import Blame
+from bot.judge import Blame, Result, has_own_failure
 from bot.model import Pull, Sentence, State
 from bot.services import Services
-from bot.store import pulls
-from bot.store.pulls import PullKey, PullRecord
-from bot.store.tasks import RUN_COST
+from bot.store import RUN_COST, PullKey, PullRecord, pulls
 
 WRITE_COST = 20  # the seconds that a write adds to the pull request's "not before" time
 FIRST_RECHECK, LAST_RECHECK = timedelta(minutes=2), timedelta(hours=24)

@@ -10,9 +10,8 @@ import sqlalchemy as sa
 from bot.history.questions import base, machines, others, outages, reruns
 from bot.history.records import LOCAL, NextResult, Sighting, is_credible
 from bot.history.store import passes, sightings
-from bot.hosts import named_machine
-from bot.judge.evidence import Fact, Past
-from bot.judge.table import Ground
+from bot.judge import Fact, Ground, Past
+from bot.model import named_machine
 
 RECENT = timedelta(days=4)  # reaches over a weekend
 MOST_CAUSES = 50  # that are looked up at once. Of the rest, only the base is asked

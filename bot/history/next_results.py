@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.history.records import NextResult, Origin, Sighting, identity, precise_time
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import Job, State, Verdict
 
 

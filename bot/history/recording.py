@@ -4,30 +4,15 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import replace
 from datetime import datetime
-
-import sqlalchemy as sa
+from operator import attrgetter
 
 from bot.history.lookup import History
 from bot.history.next_results import follow_up, of_removed_jobs
-from bot.history.records import (
-    NextResult,
-    Origin,
-    Pass,
-    Sighting,
-    identity,
-    precise_time,
-    shortened,
-    sighting_of,
-)
+from bot.history.records import NextResult, Origin, Pass, Sighting, identity, precise_time, shortened, sighting_of
 from bot.history.store import branches, passes, sightings
-from bot.hosts import named_machine
-from bot.judge.consequences import mark_consequences
-from bot.judge.evidence import Evidence
-from bot.judge.gathering import has_own_failure
-from bot.judge.result import Result
-from bot.model import QUEUE_EVENT, Job, State, Verdict
-from bot.store import pulls
-from bot.store.tasks import Mark, Task, TaskKind
+from bot.judge import Evidence, Result, has_own_failure, mark_consequences
+from bot.model import QUEUE_EVENT, Job, State, Verdict, named_machine
+from bot.store import Connection, Mark, Task, TaskKind, pulls
 
 
 def review_marks(repository_id: int, changed: Sequence[Sighting], delay: float) -> list[Mark]:
@@ -40,7 +25,7 @@ def review_marks(repository_id: int, changed: Sequence[Sighting], delay: float) 
 
 
 def store_results(
-    connection: sa.Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
+    connection: Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
 ) -> list[Sighting]:
     """Return the sightings that are new, newly read, or have a new next result."""
     failed = _add_failures(connection, repository_id, origin, results, now)
@@ -60,7 +45,7 @@ def store_results(
 
 
 def store_base_results(
-    connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result], now: datetime
+    connection: Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result], now: datetime
 ) -> list[Sighting]:
     started = min(filter(None, (result.job.started or result.job.finished for result in results)), default=None)
     branches.note(connection, repository_id, [branches.BranchCommit(sha, branch, precise_time(started, now))])
@@ -69,7 +54,7 @@ def store_base_results(
 
 
 def end_removed_jobs(
-    connection: sa.Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result]
+    connection: Connection, repository_id: int, sha: str, branch: str, results: Sequence[Result]
 ) -> list[Sighting]:
     """`results` are all of a stored commit's. A job that was removed or renamed will never pass."""
     earlier = sightings.unresolved(connection, repository_id, branch, {identity(result.job)[1] for result in results})
@@ -78,7 +63,7 @@ def end_removed_jobs(
     return removed
 
 
-def note_requeue(connection: sa.Connection, repository_id: int, number: int, passed: Pass) -> list[Sighting]:
+def note_requeue(connection: Connection, repository_id: int, number: int, passed: Pass) -> list[Sighting]:
     """Take a job's pass in the merge queue for a cure of its failures there, unless a push came between."""
     pushed = pulls.get(connection, (repository_id, number)).pushed
     cured = [
@@ -96,7 +81,7 @@ def present_sightings(results: Sequence[Result], origin: Origin, now: datetime) 
 
 
 def with_pasts(
-    connection: sa.Connection, repository_id: int, origin: Origin, branch: str, results: Sequence[Result], now: datetime
+    connection: Connection, repository_id: int, origin: Origin, branch: str, results: Sequence[Result], now: datetime
 ) -> list[Result]:
     """Give each failed job its past. `branch` is the pull request's base."""
     assert origin.pull is not None
@@ -124,7 +109,7 @@ def with_pasts(
 
 
 def note_judgements(
-    connection: sa.Connection, key: pulls.PullKey, sha: str, shown: Sequence[Result], held: Set[str]
+    connection: Connection, key: pulls.PullKey, sha: str, shown: Sequence[Result], held: Set[str]
 ) -> list[Sighting]:
     """Keep what the comment says of a commit's failures, and return those for which that is new.
 
@@ -145,7 +130,7 @@ def note_judgements(
 
 
 def _add_failures(
-    connection: sa.Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
+    connection: Connection, repository_id: int, origin: Origin, results: Sequence[Result], now: datetime
 ) -> list[Sighting]:
     # On a base branch an unread failure is kept too, since it is the job's latest result.
     failed = [result for result in results if result.job.state is State.FAILED and (result.diagnosis or origin.branch)]
@@ -156,6 +141,7 @@ def _add_failures(
         (found.identity, found.event) for found in stored.values() if origin.branch or found.pull == origin.pull
     }
     owner = ("branch", "position", "trusted") if origin.branch else ("pull", "author")
+    essentials = attrgetter(owner[0], "verdict", "signature", "rule", "errors")
     new, changed = [], []
     for result in failed:
         failure, before = sighting_of(result, origin, now), stored.get(result.job.id)
@@ -165,15 +151,11 @@ def _add_failures(
             continue
         if origin.pull and before.pull:  # a job that two pull requests share stays the first one's
             failure = replace(failure, pull=before.pull, author=before.author)
-        if failure.verdict and _differ(failure, before, owner[0], "verdict", "signature", "rule", "errors"):
+        if failure.verdict and essentials(failure) != essentials(before):
             changed.append(failure)
     sightings.add(connection, repository_id, new)
     sightings.amend(connection, repository_id, changed, *owner, *sightings.DIAGNOSIS)
     return new + changed
-
-
-def _differ(one: Sighting, other: Sighting, *names: str) -> bool:
-    return any(getattr(one, name) != getattr(other, name) for name in names)
 
 
 def _pass(job: Job, origin: Origin, now: datetime) -> Pass:

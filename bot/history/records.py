@@ -6,9 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from hashlib import sha256
 
-from bot.judge.causes import CUT_SHORT, cause_of, has_listed_failures
-from bot.judge.result import Result
-from bot.judge.table import Ground
+from bot.judge import CUT_SHORT, Ground, Result, cause_of, has_listed_failures
 from bot.model import Diagnosis, Finding, Job, Name, State, Verdict
 
 Identity = tuple[str, str, str]  # system, pipeline and name with shard: one job, whichever event started it

@@ -7,15 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import sqlalchemy as sa
-
 from bot.history.lookup import RECENT, History
 from bot.history.questions.outages import LONGEST_PAUSE
 from bot.history.records import Sighting
 from bot.history.store import sightings
-from bot.hosts import named_machine
-from bot.model import Verdict
-from bot.store import pulls
+from bot.model import Verdict, named_machine
+from bot.store import Connection, pulls
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +22,7 @@ class CauseReview:
 
 
 def review_base(
-    connection: sa.Connection, repository_id: int, branch: str, jobs: Collection[str], now: datetime
+    connection: Connection, repository_id: int, branch: str, jobs: Collection[str], now: datetime
 ) -> set[int]:
     """Return the pull requests for which these jobs' new results on their base change something."""
     shown = (
@@ -36,7 +33,7 @@ def review_base(
     return _outdated(connection, repository_id, History(connection, repository_id, now, shown), shown)
 
 
-def review_cause(connection: sa.Connection, repository_id: int, signature: str, now: datetime) -> CauseReview:
+def review_cause(connection: Connection, repository_id: int, signature: str, now: datetime) -> CauseReview:
     shown = sightings.shown(connection, repository_id, sightings.has_signature(signature, now - RECENT))
     history = History(connection, repository_id, now, shown)
     # The jobs of one matrix get the same answers, except from their machines.
@@ -55,7 +52,7 @@ def review_cause(connection: sa.Connection, repository_id: int, signature: str, 
     return CauseReview(wake | {probe.pull}, now + LONGEST_PAUSE)
 
 
-def _outdated(connection: sa.Connection, repository_id: int, history: History, shown: Sequence[Sighting]) -> set[int]:
+def _outdated(connection: Connection, repository_id: int, history: History, shown: Sequence[Sighting]) -> set[int]:
     heads = pulls.at_heads(connection, repository_id, {sighting.sha for sighting in shown})
     wake = set()
     for sighting in shown:

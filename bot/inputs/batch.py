@@ -13,7 +13,7 @@ from bot.classify.decide.explanation import Explanation, explain
 from bot.classify.engine import load, reason
 from bot.inputs.archives import UnreadableError
 from bot.inputs.files import saved_logs
-from bot.judge.table import Judgement
+from bot.judge import Judgement
 from bot.model import Context, Diagnosis, RuleChoices, State, TestResults, Verdict
 
 MAX_DOCUMENT_BYTES = 5 * 2**20

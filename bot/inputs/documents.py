@@ -10,7 +10,7 @@ from bot.ci.easybuild import saved as saved_easybuild
 from bot.ci.outcome import as_failure, unclear
 from bot.ci.saved import SavedJob
 from bot.classify import NO_CHOICES, NO_CONTEXT, classify
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import Context, Diagnosis, RuleChoices, State, Verdict
 
 READERS = (saved_api.read, saved_autotester.read, saved_easybuild.read, saved_actions.read)

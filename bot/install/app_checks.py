@@ -7,7 +7,7 @@ from bot.github.events import OPTIONAL_SUBSCRIPTIONS
 from bot.github.registration import Installation, Registration, installations
 from bot.install.findings import CheckResult, note, ok, problem
 from bot.settings.app import Settings
-from bot.text.words import joined
+from bot.text import joined
 
 MOST_ACCOUNTS = 10  # that one line names
 # A ruleset offers only the Apps that may write statuses, although the bot never writes one.

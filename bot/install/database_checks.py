@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 
 from bot.install.findings import CheckResult, ok, problem
 from bot.settings.environment import SettingsError
-from bot.store.database import MIGRATIONS, Database
+from bot.store import MIGRATIONS, Database
 from bot.store.tables import metadata
 
 VERSION_TABLE = "ci_triage_version"

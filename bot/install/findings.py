@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from bot.classify.redact import redact
-from bot.text.words import printable
+from bot.text import printable
 
 MAX_LINE = 1000
 

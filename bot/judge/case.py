@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.judge.causes import DIAGNOSTICS, has_listed_failures, may_hide_failures, was_stopped
 from bot.judge.evidence import Evidence, Fact
 from bot.model import ACCESS_RULE, BILLING_RULE, CONFIDENT, ChangeLink, Diagnosis, Location, Name, Sentence, Verdict
-from bot.text.words import count, listed
+from bot.text import count, listed
 
 LEAST_OPINION = 0.6  # of a language model's own confidence, below which its answer counts for nothing
 SUREST_OPINION = 0.7  # below CONFIDENT, so that a model's word alone never starts a rerun

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from bot.classify.describe.signatures import name_words
+from bot.classify.describe.signatures import Spellings
 from bot.groups import grouped
 from bot.judge.result import Result
 from bot.model import Diagnosis, Finding, Job, Location, Verdict
@@ -17,7 +17,6 @@ SYSTEMS = {
     "Linux": re.compile(r"(?:linux|ubuntu|debian|fedora|centos|alpine)[\d.]*"),
 }
 _MOST_WORDS = 12  # of a job's name that are tried in pairs
-_MOST_OMITTED_WORDS = 10
 _MISSING_SEMICOLON = re.compile(r"expected (?:.{3} or )?.;.")
 _QUOTED = re.compile(r"""['"`\u2018]([^'"`\u2019]+)['"`\u2019]""")
 
@@ -51,49 +50,26 @@ def by_cause(results: Sequence[Result]) -> list[list[Result]]:
 
 def merged_findings(diagnoses: Iterable[Diagnosis]) -> tuple[Finding, ...]:
     """Each test once for each of its errors, and each line's diagnostics in the words of the first compiler."""
-    merged, lines, tests = list[Finding](), set[Hashable](), _Tests()
-    known = set[tuple[Hashable, ...]]()
+    merged, lines, known = list[Finding](), set[Hashable](), set[Hashable]()
+    names, errors = Spellings(()), dict[str, list[Finding]]()
     for diagnosis in diagnoses:
         new: list[Finding] = []
-        for each in diagnosis.findings:
-            key = (each.origin if each.origin and not each.test else each.signature, each.error or each.message)
-            if key not in known:
+        for finding in diagnosis.findings:
+            place = finding.origin if finding.origin and not finding.test else finding.signature
+            if (key := (place, finding.error or finding.message)) not in known:
                 known.add(key)
-                new.append(each)
-        merged += [each for each in new if not each.test and _line(each.origin, each.message) not in lines]
-        merged += tests.add([each for each in new if each.test])
-        lines |= {_line(each.origin, each.message) for each in new if not each.test} - {None}
+                new.append(finding)
+        diagnostics = [finding for finding in new if not finding.test]
+        merged += [finding for finding in diagnostics if _line(finding.origin, finding.message) not in lines]
+        lines |= {_line(finding.origin, finding.message) for finding in diagnostics} - {None}
+        # One job's log may spell a name differently from another's report. The first spelling stays.
+        tests = [(next(iter(names.of(finding.test)), finding.test), finding) for finding in new if finding.test]
+        for name, finding in tests:
+            names.add(name)
+            if not any(_says_the_same(finding, earlier) for earlier in errors.setdefault(name, [])):
+                errors[name].append(finding)
+                merged.append(replace(finding, test=name))
     return tuple(merged)
-
-
-class _Tests:
-    """The failed tests of several jobs. One job's log may spell a name differently from another's report."""
-
-    def __init__(self) -> None:
-        self._by_name: dict[tuple[str, ...], list[Finding]] = {}
-        self._by_ending: dict[tuple[str, ...], list[Finding]] = {}
-
-    def add(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Returns those of one job's tests that are new, or fail in a new way, under the names that they had first."""
-        named = [(name_words(each.test or ""), each) for each in findings]
-        added = []
-        for words, finding, earlier in [(words, each, self._namesakes(words)) for words, each in named]:
-            if not earlier:
-                self._by_name[words] = [finding]
-                self._by_ending |= dict.fromkeys(_endings(words), self._by_name[words])
-                added.append(finding)
-            elif not any(_says_the_same(finding, each) for each in earlier):
-                earlier.append(replace(finding, test=earlier[0].test))
-                added.append(earlier[-1])
-        return added
-
-    def _namesakes(self, words: tuple[str, ...]) -> list[Finding] | None:
-        return self._by_ending.get(words) or next(filter(None, map(self._by_name.get, _endings(words))), None)
-
-
-def _endings(words: tuple[str, ...]) -> list[tuple[str, ...]]:
-    """A shorter spelling leaves out some of the folders, packages and classes at the name's start."""
-    return [words[:length] for length in range(len(words), 0, -1)[:_MOST_OMITTED_WORDS]]
 
 
 def _says_the_same(first: Finding, second: Finding) -> bool:

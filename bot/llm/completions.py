@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from bot.classify.redact import MASK
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.settings.llm import LlmSettings
 
 MAX_REPLY_BYTES = 1 << 20

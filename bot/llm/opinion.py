@@ -22,7 +22,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bot.classify import NO_CONTEXT
 from bot.classify.diffs import read_hunks
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.llm.completions import ChatModel, NoAnswer
 from bot.model import (
     APPROVAL_RULE,

@@ -14,7 +14,7 @@ from bot.history.questions import base
 from bot.history.recording import store_base_results
 from bot.history.records import Identity, Sighting, identity
 from bot.history.store import sightings
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.logs import log
 from bot.model import Job, State
 from bot.reconcile.base import base_jobs, base_marks

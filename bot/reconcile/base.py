@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.ci.protocol import Commit
 from bot.github.repository import RepositoryAPI
 from bot.history.questions import base
@@ -15,7 +13,7 @@ from bot.model import Job
 from bot.reconcile.configs import load_config
 from bot.reconcile.diagnoses import diagnose
 from bot.services import Services
-from bot.store.tasks import Followup, Mark, Task
+from bot.store import Connection, Followup, Mark, Task
 
 LATER_COMMITS = 3
 
@@ -27,7 +25,7 @@ async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: 
     if services.reads.left:  # an unread failure would end the pull requests' excuses for a moment
         return Followup()
 
-    def record(connection: sa.Connection) -> None:
+    def record(connection: Connection) -> None:
         changed = store_base_results(connection, repository_id, sha, branch, diagnosed.results, datetime.now(UTC))
         changed += end_removed_jobs(connection, repository_id, sha, branch, diagnosed.results)
         marks = base_marks(connection, services, repository_id, branch, changed)
@@ -42,11 +40,11 @@ async def record_base(services: Services, api: RepositoryAPI, sha: str, branch: 
 
 
 async def base_jobs(services: Services, commit: Commit) -> list[Job]:
-    return [job for job in await services.systems.jobs(commit) if base.is_base_result(job)]
+    return [job for job in await services.systems.jobs(commit) if job.event in base.EVENTS]
 
 
 async def watch_cause(services: Services, api: RepositoryAPI, signature: str) -> Followup:
-    def step(connection: sa.Connection) -> Followup:
+    def step(connection: Connection) -> Followup:
         review = review_cause(connection, api.repository.id, signature, datetime.now(UTC))
         services.schedule(connection, [Mark(Task.pull(api.repository.id, number)) for number in review.wake])
         return Followup.at(review.again_at)
@@ -55,7 +53,7 @@ async def watch_cause(services: Services, api: RepositoryAPI, signature: str) ->
 
 
 def base_marks(
-    connection: sa.Connection,
+    connection: Connection,
     services: Services,
     repository_id: int,
     branch: str,

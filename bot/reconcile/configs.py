@@ -4,15 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.config import Config, ConfigError, parse_config, revive
 from bot.github.repository import RepositoryAPI
 from bot.model import Sentence
 from bot.services import Services
-from bot.store import pulls, repositories
-from bot.store.repositories import StoredConfig
-from bot.store.tasks import Followup, Mark, Priority, Task
+from bot.store import Connection, Followup, Mark, Priority, Task, pulls, repositories
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,26 +33,26 @@ async def reload_config(services: Services, api: RepositoryAPI) -> Followup:
     return Followup()
 
 
-def stored_config(connection: sa.Connection, repository_id: int) -> Config:
+def stored_config(connection: Connection, repository_id: int) -> Config:
     """Return the config as it was last read, so that a green pull request costs no call."""
     return revive(repositories.config(connection, repository_id).text) or Config()
 
 
-def keeps_merge_check(connection: sa.Connection, repository_id: int) -> bool:
+def keeps_merge_check(connection: Connection, repository_id: int) -> bool:
     return bool(stored_config(connection, repository_id).checked_jobs)
 
 
-async def _read(services: Services, api: RepositoryAPI) -> StoredConfig:
+async def _read(services: Services, api: RepositoryAPI) -> repositories.StoredConfig:
     repository_id, config, error = api.repository.id, None, None
     try:
         config = await asyncio.to_thread(parse_config, await api.config_file())
     except ConfigError as mistake:
         error = str(mistake)
 
-    def save(connection: sa.Connection) -> StoredConfig:
+    def save(connection: Connection) -> repositories.StoredConfig:
         before = repositories.config(connection, repository_id)
         text = config.model_dump_json(exclude_defaults=True) if config else before.text
-        stored = StoredConfig(text, error, datetime.now(UTC))
+        stored = repositories.StoredConfig(text, error, datetime.now(UTC))
         repositories.save_config(connection, repository_id, stored)
         if (text or "{}", error) != (before.text or "{}", before.error):
             affected = pulls.open_numbers(connection, repository_id, with_green=bool(config and config.checked_jobs))

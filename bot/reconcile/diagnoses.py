@@ -11,15 +11,14 @@ from hashlib import sha256
 from bot.ci.examine import Examination, FindContext, examine
 from bot.ci.protocol import Commit
 from bot.features.comment.report import EarlierFailure
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.logs import log
 from bot.metrics import DIAGNOSES
 from bot.model import UNREAD_RULE, Job, RuleChoices, State
 from bot.reconcile.context import find_context, may_tell_more, refine, with_test_reports
 from bot.services import Services
 from bot.store import diagnoses
-from bot.store.diagnoses import StoredDiagnosis
-from bot.text.removals import has_removed_text
+from bot.text import has_removed_text
 
 READS_PER_SYSTEM = 8  # and installation
 FIRST_RETRY_SECONDS = 4
@@ -101,13 +100,15 @@ async def examine_ahead(services: Services, commit: Commit, job: Job, context_of
     return await commit.reads.kept(services.recent, _key("examination", commit, job), read)
 
 
-async def _read(services: Services, commit: Commit, job: Job, before: StoredDiagnosis | None) -> StoredDiagnosis:
+async def _read(
+    services: Services, commit: Commit, job: Job, before: diagnoses.StoredDiagnosis | None
+) -> diagnoses.StoredDiagnosis:
     found = await _examine(services, commit, job)
     tries = before.tries if before else 0
     wait = found.wait or (FIRST_RETRY_SECONDS * 2**tries if tries < found.retries else None)
     # A log that has expired since it was read leaves its diagnosis as it was.
     is_lost = before and found.diagnosis.category == "no-log" and before.diagnosis.category != "no-log"
-    stored = StoredDiagnosis(
+    stored = diagnoses.StoredDiagnosis(
         job.id,
         job.key,
         job.finished,
@@ -122,7 +123,9 @@ async def _read(services: Services, commit: Commit, job: Job, before: StoredDiag
     return await _save(services, commit, job, stored)
 
 
-async def _refine(services: Services, commit: Commit, job: Job, stored: StoredDiagnosis) -> StoredDiagnosis:
+async def _refine(
+    services: Services, commit: Commit, job: Job, stored: diagnoses.StoredDiagnosis
+) -> diagnoses.StoredDiagnosis:
     repository = commit.api.repository
     async with services.turns((repository.installation, "refinements"), READS_PER_SYSTEM):
         try:
@@ -141,7 +144,9 @@ async def _examine(services: Services, commit: Commit, job: Job) -> Examination:
     return found
 
 
-async def _save(services: Services, commit: Commit, job: Job, stored: StoredDiagnosis) -> StoredDiagnosis:
+async def _save(
+    services: Services, commit: Commit, job: Job, stored: diagnoses.StoredDiagnosis
+) -> diagnoses.StoredDiagnosis:
     kept = await services.database.run(diagnoses.save, commit.api.repository.id, commit.sha, stored)
     if has_removed_text(kept.diagnosis) and not has_removed_text(stored.diagnosis):
         services.recent[_key("whole diagnosis", commit, job)] = stored.diagnosis
@@ -158,14 +163,14 @@ def _digest(choices: RuleChoices) -> str | None:
     return sha256(text.encode()).hexdigest()[:16] if choices != RuleChoices() else None
 
 
-def _match(failed: Sequence[Job], stored: Sequence[StoredDiagnosis]) -> dict[str, StoredDiagnosis]:
+def _match(failed: Sequence[Job], stored: Sequence[diagnoses.StoredDiagnosis]) -> dict[str, diagnoses.StoredDiagnosis]:
     by_id = {each.job_id: each for each in stored}
     originals = {(each.job_key, each.finished): each for each in stored if not each.retry_at}
     found = {job.id: by_id.get(job.id) or (job.copied and originals.get((job.key, job.finished))) for job in failed}
     return {job_id: each for job_id, each in found.items() if each}
 
 
-def _result(job: Job, stored: StoredDiagnosis | None, rules: str | None) -> Result:
+def _result(job: Job, stored: diagnoses.StoredDiagnosis | None, rules: str | None) -> Result:
     """A log that is merely missing is waited for only once, since it may never come."""
     if stored is None:
         return Result(job)
@@ -173,5 +178,5 @@ def _result(job: Job, stored: StoredDiagnosis | None, rules: str | None) -> Resu
     return Result(job, stored.diagnosis, provisional=is_expected or stored.rules != rules or not stored.is_refined)
 
 
-def _is_due(stored: StoredDiagnosis | None, rules: str | None) -> bool:
+def _is_due(stored: diagnoses.StoredDiagnosis | None, rules: str | None) -> bool:
     return stored is None or stored.rules != rules or bool(stored.retry_at and stored.retry_at <= datetime.now(UTC))

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.ci.protocol import Commit
 from bot.features.known_issues import queries as known_issues
 from bot.features.known_issues.evidence import with_known_issues
@@ -21,15 +19,12 @@ from bot.features.known_issues.policy import (
 from bot.features.known_issues.publisher import load_known_issues
 from bot.features.merge_check.policy import CHECK_NAME, mark_blocking, mark_ignored
 from bot.features.reconciliation import PullDecision
-from bot.judge.changes import ChangedFiles
-from bot.judge.evidence import Change, Correction
-from bot.judge.gathering import has_own_failure, with_evidence
-from bot.judge.result import Result
+from bot.judge import Change, ChangedFiles, Correction, Result, has_own_failure, with_evidence
 from bot.model import Job, State, Verdict
 from bot.reconcile.context import pull_diff
 from bot.services import Services
-from bot.store.tasks import Mark, Task, TaskKind
-from bot.text.removals import has_removed_text
+from bot.store import Connection, Mark, Task, TaskKind
+from bot.text import has_removed_text
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ async def _judged(
     files = ChangedFiles(diff.paths) if diff and diff.paths is not None else None
     results = with_evidence(results, Change(files, pull.closes, pull.is_fork), guidance.corrections)
 
-    def cover(connection: sa.Connection) -> list[Result]:
+    def cover(connection: Connection) -> list[Result]:
         now, keeps_check = datetime.now(UTC), bool(commit.config.checked_jobs)
         for job in (result.job for result in results if result.job.id in matches and not result.job.copied):
             hit, matched = IssueHit(pull.number, job.name, job.url, now), signatures_by_issue(matches[job.id])

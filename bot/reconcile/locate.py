@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.github import payloads
 from bot.github.errors import unless_missing
 from bot.github.payloads import Json
@@ -11,11 +9,9 @@ from bot.github.replies import PAGE
 from bot.github.repository import RepositoryAPI
 from bot.history.records import precise_time
 from bot.history.store import branches
-from bot.history.store.branches import BranchCommit
 from bot.model import Repository
 from bot.services import Services
-from bot.store import pulls
-from bot.store.tasks import Followup, Mark, Task
+from bot.store import Connection, Followup, Mark, Task, pulls
 
 
 async def locate(services: Services, api: RepositoryAPI, sha: str, branch: str) -> Followup:
@@ -25,16 +21,16 @@ async def locate(services: Services, api: RepositoryAPI, sha: str, branch: str) 
     runs = [] if numbers else await api.runs(sha)
     numbers = numbers or await pull_numbers(api, sha, branch, runs)
     places = [
-        BranchCommit(
+        branches.BranchCommit(
             sha, name, precise_time(payloads.moment(run.get("created_at")), now), True, payloads.queued_pull(name)
         )
         for run in runs
         if (name := payloads.own_branch(run))
     ]
 
-    def hand_over(connection: sa.Connection) -> None:
+    def hand_over(connection: Connection) -> None:
         # A commit with no place is noted too, for a pull request that opens or reopens on it later.
-        unplaced = [] if numbers or places else [BranchCommit(sha, "", now, failed=True)]
+        unplaced = [] if numbers or places else [branches.BranchCommit(sha, "", now, failed=True)]
         branches.note(connection, repository.id, places + unplaced)
         queued = [place.queued for place in places if place.queued]
         bases = [place.branch for place in places if pulls.is_base(connection, repository, place.branch)]

@@ -2,15 +2,11 @@
 
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.features.reconciliation import next_look
 from bot.github.repository import RepositoryAPI
 from bot.history.store import branches
-from bot.history.store.branches import BranchCommit
 from bot.services import Services
-from bot.store import pulls
-from bot.store.tasks import Followup, Mark, Task
+from bot.store import Connection, Followup, Mark, Task, pulls
 
 
 async def find_queued_commit(services: Services, api: RepositoryAPI, number: int) -> Followup:
@@ -24,8 +20,8 @@ async def find_queued_commit(services: Services, api: RepositoryAPI, number: int
         has_been_tested = last and last.position >= record.queue_reset
         return Followup() if has_been_tested else Followup.at(next_look(record.queue_reset, now))
 
-    def note(connection: sa.Connection) -> None:
-        places = [BranchCommit(sha, branch, now, queued=number) for branch, sha in found.items()]
+    def note(connection: Connection) -> None:
+        places = [branches.BranchCommit(sha, branch, now, queued=number) for branch, sha in found.items()]
         branches.note(connection, key[0], places)
         # A late event may have put the entry into the queue after the commit that came of it.
         positions = (branches.position(connection, key[0], place.sha, place.branch) for place in places)

@@ -14,8 +14,7 @@ from bot.reconcile.pull import read_and_judge
 from bot.scanner import Scanner
 from bot.services import Services
 from bot.settings.app import Settings
-from bot.store import repositories
-from bot.store.database import Database
+from bot.store import Database, repositories
 
 
 @dataclass

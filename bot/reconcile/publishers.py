@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import sqlalchemy as sa
-
 from bot.features.commands.publisher import run_commands
 from bot.features.comment.publisher import announce_reruns, write_comment
 from bot.features.comment.wording import render_comment
@@ -18,7 +16,7 @@ from bot.history.records import identity
 from bot.logs import log
 from bot.reconcile.judging import judged
 from bot.reconcile.repeats import note_causes
-from bot.store import pulls
+from bot.store import Connection, pulls
 
 
 async def obey_commands(step: Reconciliation) -> None:
@@ -42,7 +40,7 @@ async def note_judgements(step: Reconciliation) -> None:
     held = {job.id for job in decision.plan.restrained.get(Restraint.HELD, ()) if job.run_finished}
     awaited = sorted(list(identity(result.job)[1:]) for result in decision.results if result.evidence.past.awaits_pass)
 
-    def keep(connection: sa.Connection) -> None:
+    def keep(connection: Connection) -> None:
         for sha, results in commits.items():
             shown = [result for result in results if result.job.id not in decision.situation.rerunning]
             changed = recording.note_judgements(connection, key, sha, shown, held)

@@ -4,8 +4,6 @@ import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from bot.ci.protocol import Commit
 from bot.features.commands.requests import Requests
 from bot.features.reconciliation import PullDecision, Reconciliation
@@ -18,9 +16,7 @@ from bot.reconcile.judging import judged, load_guidance
 from bot.reconcile.publishers import DRY_RUN, PUBLISHERS
 from bot.reconcile.results import read_results
 from bot.services import Services
-from bot.store import diagnoses, pulls
-from bot.store.pulls import PullRecord
-from bot.store.tasks import Followup
+from bot.store import Connection, Followup, PullRecord, diagnoses, pulls
 
 
 async def reconcile(services: Services, api: RepositoryAPI, number: int) -> Followup:
@@ -73,7 +69,7 @@ async def publish(step: Reconciliation) -> Followup:
     return await _conclude(step)
 
 
-def _track(connection: sa.Connection, repository_id: int, pull: Pull) -> tuple[PullRecord, list[str]]:
+def _track(connection: Connection, repository_id: int, pull: Pull) -> tuple[PullRecord, list[str]]:
     """Done before CI is read, so that any change after the read brings another reconcile."""
     pulls.save(connection, repository_id, pull, silent_since=None, **({"tracked": True} if pull.is_open else {}))
     return pulls.get(connection, (repository_id, pull.number)), diagnoses.job_keys(connection, repository_id, pull.sha)

@@ -15,8 +15,7 @@ from bot.reconcile.configs import load_config
 from bot.reconcile.context import find_context
 from bot.reconcile.diagnoses import examine_ahead
 from bot.services import Services
-from bot.store import diagnoses, pulls
-from bot.store.tasks import Followup, Mark, Task
+from bot.store import Followup, Mark, Task, diagnoses, pulls
 
 # What excuses one job, such as its failure on the base, may not excuse the next.
 REPEATABLE = (Section.CODE, Section.UNKNOWN, Section.INFRASTRUCTURE)

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.ci.protocol import Commit
 from bot.features.reconciliation import QueuedCommit
 from bot.history.recording import present_sightings, review_marks, store_results, with_pasts
 from bot.history.records import Origin
 from bot.history.store import branches
-from bot.judge.consequences import mark_consequences
-from bot.judge.result import Result
+from bot.judge import Result, mark_consequences
 from bot.model import QUEUE_EVENT, Job, Pull, Sentence
 from bot.reconcile.backfill import backfill_base
 from bot.reconcile.diagnoses import DiagnosedJobs, diagnose, with_removed_text
 from bot.services import Services
-from bot.store.pulls import PullRecord
+from bot.store import Connection, PullRecord
 
 QUEUE_HINT: Sentence = ("Add the pull request to the merge queue again.",)
 LATE_EVENT = timedelta(minutes=10)  # by which the news of a pull request's queueing may follow the queue's commit
@@ -53,7 +50,7 @@ async def _read_commit(services: Services, commit: Commit, pull: Pull, jobs: Seq
     if commit.pull is None:
         results = [_from_queue(result) for result in results]
 
-    def record(connection: sa.Connection) -> None:
+    def record(connection: Connection) -> None:
         """In a transaction of its own, so that of two reconciles at once, one sees the other's failures."""
         changed = store_results(connection, repository_id, origin, results, datetime.now(UTC))
         services.schedule(connection, review_marks(repository_id, changed, services.settings.settle_seconds))

@@ -24,8 +24,7 @@ from bot.server.webhook import MAX_BODY, Webhook
 from bot.server.worker import RECURRING, Worker
 from bot.services import Services
 from bot.settings.app import Settings
-from bot.store.database import Database
-from bot.store.tasks import Mark, Task
+from bot.store import Database, Mark, Task
 
 # Together well within the 30 s that Heroku allows after SIGTERM.
 REPLY_GRACE_SECONDS = 3

@@ -5,8 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 
-import sqlalchemy as sa
-
 from bot.ci.actions.client import Actions
 from bot.ci.triggers import split_event
 from bot.features.incidents import queries as incidents
@@ -16,13 +14,10 @@ from bot.history.questions.base import FORGOTTEN
 from bot.history.recording import note_requeue, review_marks
 from bot.history.records import Pass, precise_time
 from bot.history.store import branches, passes, sightings
-from bot.history.store.branches import BranchCommit
-from bot.hosts import named_machine
-from bot.model import Repository, State
+from bot.model import Repository, State, named_machine
 from bot.reconcile.configs import keeps_merge_check
 from bot.settings.app import Settings
-from bot.store import pulls
-from bot.store.tasks import Mark, Priority, Task, TaskKind
+from bot.store import Connection, Mark, Priority, Task, TaskKind, pulls
 
 BASE_PATIENCE = 20  # times the usual wait while a base branch's run goes on, since nobody is waiting for a comment
 
@@ -30,14 +25,14 @@ MOST_RUNS = 200  # of one commit
 CiDelivery = tuple[str, CommitChanged | JobPassed]
 
 
-def route_ci(connection: sa.Connection, deliveries: Sequence[CiDelivery], settings: Settings) -> list[Mark]:
+def route_ci(connection: Connection, deliveries: Sequence[CiDelivery], settings: Settings) -> list[Mark]:
     router = _Router(connection, deliveries[-1][1].repository, settings)
     changes = [(delivery, event) for delivery, event in deliveries if isinstance(event, CommitChanged)]
     return [*router.passes([event.passed for _, event in deliveries if event.passed]), *router.changes(changes)]
 
 
 class _Router:
-    def __init__(self, connection: sa.Connection, repository: Repository, settings: Settings) -> None:
+    def __init__(self, connection: Connection, repository: Repository, settings: Settings) -> None:
         self._connection, self._repository, self._settings = connection, repository, settings
         self._now = datetime.now(UTC)
         self._is_base = cache(lambda branch: pulls.is_base(connection, repository, branch))
@@ -103,7 +98,7 @@ class _Router:
         if changes:
             pulls.update(self._connection, (self._repository.id, record.number), **changes)
 
-    def _places(self, events: list[CommitChanged]) -> dict[str, dict[str, BranchCommit]]:
+    def _places(self, events: list[CommitChanged]) -> dict[str, dict[str, branches.BranchCommit]]:
         """The repository's own branches that each commit is known to be on, now that these events have come."""
         shas = {event.sha for event in events}
         known = branches.with_shas(self._connection, self._repository.id, shas)
@@ -111,7 +106,9 @@ class _Router:
         for event in events:
             if event.branch:
                 position, before = precise_time(event.began, self._now), places[event.sha].get(event.branch)
-                place = before or BranchCommit(event.sha, event.branch, position, queued=queued_pull(event.branch))
+                place = before or branches.BranchCommit(
+                    event.sha, event.branch, position, queued=queued_pull(event.branch)
+                )
                 places[event.sha][event.branch] = replace(place, position=min(position, place.position))
         for sha in {event.sha for event in events if event.state is State.FAILED}:
             places[sha] = {branch: replace(place, failed=True) for branch, place in places[sha].items()}
@@ -119,14 +116,14 @@ class _Router:
         branches.note(self._connection, self._repository.id, changed)
         return places
 
-    def _changes_queue(self, event: CommitChanged, place: BranchCommit) -> bool:
+    def _changes_queue(self, event: CommitChanged, place: branches.BranchCommit) -> bool:
         return self._keeps_merge_check or self._record(place.queued).queue_sha not in (None, event.sha)
 
     @cached_property
     def _keeps_merge_check(self) -> bool:
         return keeps_merge_check(self._connection, self._repository.id)
 
-    def _changes_base(self, event: CommitChanged, place: BranchCommit) -> bool:
+    def _changes_base(self, event: CommitChanged, place: branches.BranchCommit) -> bool:
         """A pass matters only where there is a failure for it to end."""
         if event.state is State.FAILED:
             return self._is_base(place.branch)

@@ -3,16 +3,13 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.github.app import App, Delivery
 from bot.github.errors import GitHubError, Rejected
 from bot.github.events import is_read
 from bot.logs import log
 from bot.metrics import REDELIVERIES
 from bot.services import Services
-from bot.store.database import checkpoint, save_checkpoint, shared_time
-from bot.store.tasks import Followup, Mark, Task, TaskKind, subjects
+from bot.store import Connection, Followup, Mark, Task, TaskKind, checkpoint, save_checkpoint, shared_time, subjects
 
 LISTED, RELISTED = "deliveries", "late deliveries"  # checkpoints
 WINDOW = timedelta(days=3)  # as long as GitHub keeps them
@@ -41,7 +38,7 @@ async def recover_deliveries(services: Services, app: App) -> Followup:
     missed, newest = await _missed(app.deliveries(), since)
     ids = [str(each.id) for each in sorted(missed, key=_turn) if str(each.id) not in in_hand]
 
-    def hand_over(connection: sa.Connection) -> None:
+    def hand_over(connection: Connection) -> None:
         for start in range(0, len(ids), BATCH):
             task = Task(TaskKind.REDELIVERY, subject=",".join(ids[start : start + BATCH]))
             services.schedule(connection, [Mark(task, start * settings.write_interval_seconds)])

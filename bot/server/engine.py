@@ -16,9 +16,19 @@ from pydantic import TypeAdapter
 
 from bot.logs import log
 from bot.reads import SlowReads
-from bot.store import repositories, tasks
-from bot.store.database import Database, after_commit, shared_time
-from bot.store.tasks import LEAD_SECONDS, Booking, Followup, Mark, Task, TaskRun
+from bot.store import (
+    LEAD_SECONDS,
+    Booking,
+    Database,
+    Followup,
+    Mark,
+    Task,
+    TaskRun,
+    after_commit,
+    repositories,
+    shared_time,
+    tasks,
+)
 
 APPLICATION = "ci-triage"
 VERSION = "2"  # changes only with the workflow's arguments, so that a new release takes over the old one's work

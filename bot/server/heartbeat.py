@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from bot.github.limits import WritePace
 from bot.logs import log
 from bot.server.engine import Queue
-from bot.store.database import Database, shared_time, upsert
+from bot.store import Database, shared_time, upsert
 from bot.store.tables import replicas
 
 BEAT_SECONDS = 2.5

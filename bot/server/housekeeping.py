@@ -2,14 +2,21 @@
 
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.history.store import passes
 from bot.server.engine import Queue
 from bot.services import Services
-from bot.store import pulls, repositories
-from bot.store.database import checkpoint, save_checkpoint, shared_time
-from bot.store.tasks import Followup, Mark, Priority, Task
+from bot.store import (
+    Connection,
+    Followup,
+    Mark,
+    Priority,
+    Task,
+    checkpoint,
+    pulls,
+    repositories,
+    save_checkpoint,
+    shared_time,
+)
 
 INTERVAL_SECONDS = 120
 PRUNE_INTERVAL = timedelta(hours=1)
@@ -29,7 +36,7 @@ async def keep_house(services: Services, queue: Queue) -> Followup:
     return Followup(INTERVAL_SECONDS)
 
 
-def _silent_pulls(connection: sa.Connection, now: datetime) -> list[Mark]:
+def _silent_pulls(connection: Connection, now: datetime) -> list[Mark]:
     """A workflow that fails to start may send no event. A pass that came before its push's event is no silence."""
     return [
         Mark(Task.pull(row.repository_id, row.number), priority=Priority.BACKGROUND)

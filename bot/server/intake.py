@@ -14,9 +14,8 @@ from bot.github.events import CommentChanged, Event, JobFailed, PullChanged, Rep
 from bot.server.engine import Queue
 from bot.server.routing import Delivered, route
 from bot.services import Services
-from bot.store import repositories
-from bot.store.tasks import Mark, Task, TaskKind
-from bot.text.removals import Removal, find_removal
+from bot.store import Mark, Task, TaskKind, repositories
+from bot.text import Removal, find_removal
 
 FLOOD_BATCH = 12
 MAX_BATCH = 500

@@ -12,7 +12,7 @@ from aiohttp import web
 from bot.features.report.page import render_page
 from bot.features.report.queries import DEFAULT_DAYS, MOST_DAYS, UnknownRepository, read_health, repositories_named
 from bot.settings.app import Settings
-from bot.store.database import Database
+from bot.store import Database
 
 HEADERS = {
     "cache-control": "no-store",

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.ci.systems import announced_state
 from bot.features.commands.parsing import Verb
 from bot.features.commands.policy import Request, requests_in
@@ -30,9 +28,8 @@ from bot.model import State
 from bot.reconcile.configs import keeps_merge_check, stored_config
 from bot.server.ci_routing import CiDelivery, route_ci
 from bot.settings.app import Settings
-from bot.store import diagnoses, pulls, repositories
-from bot.store.tasks import Mark, Priority, Task, TaskKind
-from bot.text.removals import Removal
+from bot.store import Connection, Mark, Priority, Task, TaskKind, diagnoses, pulls, repositories
+from bot.text import Removal
 
 PUSHES = ("opened", "synchronize")
 ARRIVALS = (*PUSHES, "reopened")  # of a head commit, which may have failed already
@@ -47,7 +44,7 @@ class Delivered:
     removal: Removal | None = None  # what a person took out of the bot's comment
 
 
-def route(connection: sa.Connection, batch: Sequence[Delivered], settings: Settings) -> list[Mark]:
+def route(connection: Connection, batch: Sequence[Delivered], settings: Settings) -> list[Mark]:
     marks: list[Mark] = []
     commits: defaultdict[int, list[CiDelivery]] = defaultdict(list)
     for delivered in batch:
@@ -71,7 +68,7 @@ def route(connection: sa.Connection, batch: Sequence[Delivered], settings: Setti
     return marks
 
 
-def _pull(connection: sa.Connection, delivery: str, event: PullChanged, settings: Settings) -> Iterator[Mark]:
+def _pull(connection: Connection, delivery: str, event: PullChanged, settings: Settings) -> Iterator[Mark]:
     key = event.repository.id, event.pull.number
     record, task = pulls.get(connection, key), Task.pull(*key)
     if event.action == "labeled" and event.label and _may_be_retest_label(connection, event, record.tracked):
@@ -111,20 +108,20 @@ def _is_older_than_store(event: PullChanged, settings: Settings) -> bool:
     return created is not None and datetime.now(UTC) - created > timedelta(days=settings.history_days)
 
 
-def _config(connection: sa.Connection, delivery: str, event: ConfigChanged) -> list[Mark]:
+def _config(connection: Connection, delivery: str, event: ConfigChanged) -> list[Mark]:
     """An owner's `.github` repository holds the config of all that have none."""
     own = event.repository
     affected = repositories.of_installation(connection, own.installation) if own.name.endswith("/.github") else [own]
     return [Mark(Task(TaskKind.CONFIG, each.id), 0, delivery) for each in affected]
 
 
-def _known_issue(connection: sa.Connection, delivery: str, event: KnownIssueChanged) -> Iterator[Mark]:
+def _known_issue(connection: Connection, delivery: str, event: KnownIssueChanged) -> Iterator[Mark]:
     if event.endorser:
         known_issues.endorse(connection, event.repository.id, event.number, event.endorser, event.body)
     yield Mark(Task(TaskKind.KNOWN_ISSUES, event.repository.id), 0, delivery, Priority.URGENT)
 
 
-def _click(connection: sa.Connection, delivery: str, event: RetestClicked) -> Iterator[Mark]:
+def _click(connection: Connection, delivery: str, event: RetestClicked) -> Iterator[Mark]:
     for record in pulls.at_heads(connection, event.repository.id, [event.sha]).get(event.sha, ()):
         key = event.repository.id, record.number
         request = Request(f"button:{delivery}", event.sender, datetime.now(UTC), sha=event.sha)
@@ -136,16 +133,14 @@ def _latest(*moments: datetime | None) -> datetime | None:
     return max(filter(None, moments), default=None)
 
 
-def _may_be_retest_label(connection: sa.Connection, event: PullChanged, is_tracked: bool) -> bool:
+def _may_be_retest_label(connection: Connection, event: PullChanged, is_tracked: bool) -> bool:
     """Only the config tells for sure, and a green pull request must not cost the call that reads it."""
     label = (event.label or "").lower()
     known = stored_config(connection, event.repository.id).retest_label
     return is_tracked or "retest" in label or label == known.lower()
 
 
-def _comment(
-    connection: sa.Connection, delivered: Delivered, event: CommentChanged, settings: Settings
-) -> Iterator[Mark]:
+def _comment(connection: Connection, delivered: Delivered, event: CommentChanged, settings: Settings) -> Iterator[Mark]:
     key, comment = (event.repository.id, event.number), event.comment
     record, task = pulls.get(connection, key), Task.pull(*key)
     if delivered.commands:
@@ -168,7 +163,7 @@ def _comment(
         yield Mark(task, settings.settle_seconds, delivered.id)
 
 
-def _remove_text(connection: sa.Connection, key: pulls.PullKey, head: str | None, removal: Removal) -> Iterator[Mark]:
+def _remove_text(connection: Connection, key: pulls.PullKey, head: str | None, removal: Removal) -> Iterator[Mark]:
     diagnoses.add_removal(connection, key, removal)
     if head:  # at once, since the next reconcile would show it
         purge_commit(connection, key[0], head, diagnoses.removed(connection, key))
@@ -177,7 +172,7 @@ def _remove_text(connection: sa.Connection, key: pulls.PullKey, head: str | None
             yield Mark(Task(TaskKind.PURGE, key[0], str(number)))
 
 
-def _remove(connection: sa.Connection, event: Removed) -> None:
+def _remove(connection: Connection, event: Removed) -> None:
     for repository in repositories.of_installation(connection, event.installation):
         if event.repository_ids is None or repository.id in event.repository_ids:
             repositories.forget(connection, repository.id)

@@ -10,7 +10,7 @@ from bot.features.incidents import queries as incidents
 from bot.metrics import BACKLOG, INCIDENTS
 from bot.server.engine import Queue
 from bot.server.heartbeat import Heartbeat
-from bot.store.database import Database
+from bot.store import Database
 
 BACKLOG_SECONDS = 5
 

@@ -26,8 +26,7 @@ from bot.server.deliveries import recover_deliveries, redeliver
 from bot.server.engine import Queue
 from bot.server.housekeeping import keep_house
 from bot.services import Services
-from bot.store import repositories
-from bot.store.tasks import Followup, Task, TaskKind
+from bot.store import Followup, Task, TaskKind, repositories
 
 TASK_SECONDS_LIMIT = 600
 LONGEST_BACKOFF = 300

@@ -14,7 +14,7 @@ from bot.model import Diagnosis
 from bot.store.database import insert, upsert
 from bot.store.pulls import PullKey
 from bot.store.tables import diagnoses, removals
-from bot.text.removals import Removal, clean_diagnosis
+from bot.text import Removal, clean_diagnosis
 
 CODEC = TypeAdapter(Diagnosis)
 OF_COMMIT = (diagnoses.c.repository_id == sa.bindparam("id")) & (diagnoses.c.sha == sa.bindparam("commit"))

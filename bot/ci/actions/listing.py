@@ -10,8 +10,7 @@ from bot.github import payloads
 from bot.github.payloads import Json, moment, state_of
 from bot.github.repository import RepositoryAPI
 from bot.groups import grouped
-from bot.hosts import named_machine
-from bot.model import Clues, Job, JobStep, State
+from bot.model import Clues, Job, JobStep, State, named_machine
 
 SYSTEM = "GitHub Actions"
 

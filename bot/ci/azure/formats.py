@@ -17,8 +17,7 @@ from bot.ci.outcome import (
 from bot.ci.triggers import BuildTrigger
 from bot.classify.test_runs import VSTEST_FAILURES, TestRun
 from bot.groups import grouped
-from bot.hosts import named_machine
-from bot.model import Annotation, Clues, JobStep, State
+from bot.model import Annotation, Clues, JobStep, State, named_machine
 
 SYSTEM = "Azure Pipelines"
 

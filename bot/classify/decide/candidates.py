@@ -12,11 +12,21 @@ from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.decide.vetoes import is_verdict_on_code, real_faults
 from bot.classify.describe.failures import Failures, leaves
 from bot.classify.describe.retries import RETRY
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.matcher import is_marked, marks
-from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role, Rule
-from bot.classify.scan.step_log import FAR, Row, StepLog, within
-from bot.classify.scan.steps import PIPELINE_END
+from bot.classify.scan import (
+    CERTAIN_WEIGHT,
+    FAR,
+    PIPELINE_END,
+    PLAIN_WEIGHT,
+    SERVICE_FAULTS,
+    Hit,
+    Role,
+    Row,
+    Rule,
+    StepLog,
+    is_marked,
+    marks,
+    within,
+)
 from bot.groups import grouped
 from bot.model import Verdict
 

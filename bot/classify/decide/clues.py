@@ -10,8 +10,7 @@ from bot.classify.decide.reports import Read, with_flaky_tests, with_report
 from bot.classify.describe.failures import Failures
 from bot.classify.describe.findings import of_annotation, of_failures
 from bot.classify.describe.retries import flaky_tests
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.text import pasted, shown
+from bot.classify.scan import Role, pasted, shown
 from bot.model import Annotation, Clues, Context, Diagnosis, Line, Location, Verdict
 
 _BASIS_OF_REASON = {

@@ -8,10 +8,7 @@ from typing import NamedTuple
 from bot.classify.decide.hosts import outside_host
 from bot.classify.decide.scorer import Score, normalised
 from bot.classify.diffs import read_hunks
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare, unstamped, without_escapes
+from bot.classify.scan import Role, StepLog, bare, is_marked, unstamped, without_escapes
 from bot.classify.scan.transcript import LINE_LENGTH, blocks
 from bot.model import Context, Verdict
 

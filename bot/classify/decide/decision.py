@@ -8,14 +8,21 @@ from itertools import chain
 from bot.classify.decide import scorer, tracing, wording
 from bot.classify.decide.candidates import Candidate, Proposal, endings, first_failure, propose
 from bot.classify.decide.context import ContextReader
-from bot.classify.decide.scorer import Score
 from bot.classify.decide.vetoes import is_verdict_on_code
 from bot.classify.describe.failures import Failures, counted_in
-from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.matcher import built_in
-from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, Role
-from bot.classify.scan.step_log import StepLog, within
-from bot.classify.scan.steps import PIPELINE_END, Step, failed_steps
+from bot.classify.scan import (
+    CERTAIN_WEIGHT,
+    PIPELINE_END,
+    PLAIN_WEIGHT,
+    Hit,
+    Role,
+    Scan,
+    Step,
+    StepLog,
+    built_in,
+    failed_steps,
+    within,
+)
 from bot.model import ACCESS_RULE, CONFIDENT, WORDING_RULE, Clues, Verdict
 
 # An excuse must be likelier than not, and more so where no rule knows the fault.
@@ -55,7 +62,7 @@ class Decision:
     confidence: float = 1.0
     basis: Basis = Basis.NOTHING
     hit: Hit | None = None  # of the rule that names the cause
-    scores: list[Score] = field(default_factory=list)  # the best line for the verdict first
+    scores: list[scorer.Score] = field(default_factory=list)  # the best line for the verdict first
     failures: list[Failures] = field(default_factory=list)  # of the steps that failed the job, this one's first
     others: list["Decision"] = field(default_factory=list)  # on the other steps that failed
     explained: bool = False  # the fault accounts for failed tests or diagnostics
@@ -138,7 +145,7 @@ def _of_failures(step: Proposal, context: ContextReader) -> Decision:
     """Failed tests and diagnostics are the code's, as surely as their own output names no fault."""
     if fault := step.trace.cause:
         line = Candidate(step.log, fault.line, fault.text, fault.words, [fault])
-        scores = [Score(line, {Verdict.INFRASTRUCTURE: _TRACED, Verdict.CODE: 1 - _TRACED}, {})]
+        scores = [scorer.Score(line, {Verdict.INFRASTRUCTURE: _TRACED, Verdict.CODE: 1 - _TRACED}, {})]
         return Decision(step.log, Verdict.INFRASTRUCTURE, _TRACED, Basis.FAULT, fault, scores, explained=True)
     scores = sorted(_scored([step], context).scores, key=lambda score: -score.allowed(Verdict.CODE))
     is_counted = all(hit.role is Role.TALLY for hit in step.failures.hits)
@@ -196,7 +203,7 @@ def _confidence(decision: Decision, verdict: Verdict, hit: Hit | None) -> float:
     return probability
 
 
-def _naming(scores: list[Score], verdict: Verdict) -> Candidate | None:
+def _naming(scores: list[scorer.Score], verdict: Verdict) -> Candidate | None:
     """The line whose rule gives the verdict its name: a likely one, or else one that sums up the likely ones."""
     least = _RULES_PART * sum(score.allowed(verdict) for score in scores)
     known = {score.candidate: hit.rule for score in scores if (hit := score.candidate.hit(verdict))}

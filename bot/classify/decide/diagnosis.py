@@ -8,10 +8,7 @@ from bot.classify.decide.excerpt import excerpt
 from bot.classify.decide.hosts import outside_host
 from bot.classify.decide.reports import beside_fault, fault_signature
 from bot.classify.describe import findings, places, signatures
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
-from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare
+from bot.classify.scan import PLAIN_WEIGHT, Hit, Role, StepLog, bare
 from bot.model import CONFIDENT, WORDING_RULE, ChangeLink, Diagnosis, Finding, Location, Verdict
 
 _READS_LIKE = {

@@ -6,11 +6,7 @@ from itertools import islice
 
 from bot.classify.decide.decision import Basis, Decision
 from bot.classify.describe.messages import is_thrown
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import STACK_FRAME
-from bot.classify.scan.text import ALWAYS_SHOWN, bare, shown
+from bot.classify.scan import ALWAYS_SHOWN, STACK_FRAME, Hit, Role, bare, is_marked, shown
 from bot.model import Line, Verdict
 
 MAX_LINES = 20

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bot.classify.decide.candidates import VERDICTS
-from bot.classify.decide.decision import Basis, Decision
+from bot.classify.decide.decision import Basis
 from bot.classify.decide.reports import TESTS_BESIDE_FAULT
 from bot.classify.engine import Reasoning
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.model import WORDING_RULE, Verdict
 
 _EXAMPLES = 20
@@ -62,6 +62,7 @@ def explain(reasoning: Reasoning) -> Explanation:
         SetAside(lines[0][0], shown(lines[0][1]).strip(), rule, reason, len(lines))
         for (rule, reason), lines in list(groups.items())[-_EXAMPLES:]
     ]
+    own_rule = winner.rule.id if winner else WORDING_RULE
     won = _WHY[decision.basis]
     if decision.suspect_line:
         won = f"failed tests, though line {decision.suspect_line} of their own output may name a fault"
@@ -69,12 +70,6 @@ def explain(reasoning: Reasoning) -> Explanation:
         won += f" ({', '.join(f'{verdict} {decision.probability(verdict):.0%}' for verdict in VERDICTS)})"
     if diagnosis.verdict is Verdict.PASSED or diagnosis.category == "no-log":
         won = "the log reports success" if diagnosis.verdict is Verdict.PASSED else "the log is blank"
-    elif diagnosis.rule not in (_own_rule(decision), TESTS_BESIDE_FAULT):
+    elif diagnosis.rule not in (own_rule, TESTS_BESIDE_FAULT) and (winner or diagnosis.rule):
         won = "a plug-in's answer, or what the CI system reports"
     return Explanation(won, shown(log.step.name), (first, last), tuple(set_aside))
-
-
-def _own_rule(decision: Decision) -> str | None:
-    if decision.hit:
-        return decision.hit.rule.id
-    return WORDING_RULE if decision.basis is Basis.WORDING else None

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import Role
+from bot.classify.scan import Role, is_marked
 
 _HOST = re.compile(
     r"""(?:https?://(?:[^/\s@]*@)?|host=['"]|"""

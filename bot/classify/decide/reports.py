@@ -1,18 +1,14 @@
 """Joins a job's test results to what its log says, so that no failed test of either is lost."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from operator import eq
 
 from bot.classify.decide import tracing
 from bot.classify.decide.hosts import outside_host
 from bot.classify.describe import signatures
 from bot.classify.describe.failures import counted_in
 from bot.classify.describe.findings import of_reported_tests
-from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.text import pasted, shown
+from bot.classify.scan import Hit, Role, Scan, pasted, shown
 from bot.model import ACCESS_RULE, APPROVAL_RULE, CONFIDENT, Diagnosis, FailedTest, Finding, Line, TestResults, Verdict
 
 TESTS_BESIDE_FAULT = "tests-beside-fault"  # the rule of failed tests that a fault may be behind
@@ -77,10 +73,10 @@ def _is_unexplained(diagnosis: Diagnosis) -> bool:
 
 def with_flaky_tests(diagnosis: Diagnosis, names: Iterable[str]) -> Diagnosis:
     """Each is named once, as it was first spelled, and not at all if the job also failed by it."""
-    known = _Names(diagnosis.tests)
+    known = signatures.Spellings(diagnosis.tests)
     flaky = []
     for name in dict.fromkeys(names):
-        if not known.spellings(name):
+        if not known.of(name):
             known.add(name)
             flaky.append(name)
     return replace(diagnosis, flaky_tests=tuple(flaky))
@@ -88,7 +84,7 @@ def with_flaky_tests(diagnosis: Diagnosis, names: Iterable[str]) -> Diagnosis:
 
 def _not_among(logged: Iterable[Finding], tests: Sequence[FailedTest]) -> list[FailedTest]:
     """The reported tests that the log does not name."""
-    names = _Names(finding.test for finding in logged if finding.test)
+    names = signatures.Spellings(finding.test for finding in logged if finding.test)
     unnamed = {name for name in dict.fromkeys(test.name for test in tests) if not names.take(_plain(name))}
     return [test for test in tests if test.name in unnamed]
 
@@ -161,7 +157,7 @@ def _paired(
     A test that both name keeps the log's name for it, by which the history knows it.
     """
     twins = {finding.test or "": finding for finding in reported}
-    failed, tolerated = _Names(twins), _Names(map(_plain, let_off))
+    failed, tolerated = signatures.Spellings(twins), signatures.Spellings(map(_plain, let_off))
     kept, paired = [], set()
     for finding in logged:
         if finding.test and (name := failed.take(finding.test)):
@@ -176,30 +172,3 @@ def _paired(
 
 def _plain(name: str) -> str:
     return signatures.of_test(name).test or ""
-
-
-class _Names:
-    """Names of tests, found by any spelling that has more or fewer of the packages and classes before them."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        self._by_ending = defaultdict[tuple[str, str], dict[str, tuple[str, ...]]](dict)
-        for name in names:
-            self.add(name)
-
-    def add(self, name: str) -> None:
-        self._alike(name)[name] = signatures.name_words(name)
-
-    def spellings(self, name: str) -> list[str]:
-        words = signatures.name_words(name)
-        return [other for other, own in self._alike(name).items() if own[: len(words)] == words[: len(own)]]
-
-    def take(self, name: str) -> str | None:
-        """Removes and returns the closest spelling, so that one name never stands for two tests."""
-        closest = max(self.spellings(name), key=lambda other: sum(map(eq, other[::-1], name[::-1])), default=None)
-        self._alike(name).pop(closest or "", None)
-        return closest
-
-    def _alike(self, name: str) -> dict[str, tuple[str, ...]]:
-        """Parameters must be equal to the letter, since `[1]` and `[-1]` have the same words."""
-        parameters = name.rpartition("[")[2] if name.endswith("]") else ""
-        return self._by_ending[signatures.name_words(name)[0], parameters]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bot.classify.decide import wording
 from bot.classify.decide.candidates import VERDICTS, Candidate
-from bot.classify.scan.rulebook import Role
+from bot.classify.scan import Role
 from bot.model import Verdict
 
 WEIGHTS_FILE = Path(__file__).with_name("scorer.json")

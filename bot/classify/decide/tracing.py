@@ -12,11 +12,7 @@ from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.decide.vetoes import IN_EXPECTATION, real_faults
 from bot.classify.describe.failures import NEXT_TEST, Failures, name_of
 from bot.classify.describe.messages import is_thrown
-from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
-from bot.classify.scan.step_log import StepLog, within
-from bot.classify.scan.steps import Step
+from bot.classify.scan import PLAIN_WEIGHT, Hit, Role, Scan, Step, StepLog, is_marked, within
 
 IN_DOUBT = 0.5  # the suspicion from which failed tests are no longer called a code failure
 _SOME_DOUBT = 0.25  # which leaves them one, but not surely

@@ -4,10 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bot.classify.decide.hosts import names_outside_host, without_own_end
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.rulebook import CERTAIN_WEIGHT, PLAIN_WEIGHT, SERVICE_FAULTS, Role
-from bot.classify.scan.step_log import FAR, StepLog, within
+from bot.classify.scan import CERTAIN_WEIGHT, FAR, PLAIN_WEIGHT, SERVICE_FAULTS, Hit, Role, StepLog, is_marked, within
 
 IN_EXPECTATION = "part of a test's expectation"
 _SAME_MESSAGE, _NEIGHBOURS = 15, 4  # lines

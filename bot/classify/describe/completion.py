@@ -8,8 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from bot.classify.describe.scripts import commands_of
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import StepLog
+from bot.classify.scan import Role, StepLog
 from bot.model import END_NOT_SHOWN, Clues, Name, Sentence
 
 STEPS_UNKNOWN: Sentence = ("its CI system does not show that the rest of the job ran",)

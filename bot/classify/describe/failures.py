@@ -6,11 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from bot.classify.describe.retries import Retries, read_retries
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.matcher import Pattern, is_marked
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role, Rule
-from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare
+from bot.classify.scan import PLAIN_WEIGHT, Hit, Pattern, Role, Rule, StepLog, bare, is_marked
 
 _STORY_AFTER, _STORY_BEFORE = 400, 120
 _ONE_WORD_HEADING = re.compile(r"---- ([^\W_]+) stdout ----")  # Cargo's, or any script's

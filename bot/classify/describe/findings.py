@@ -10,10 +10,7 @@ from bot.classify.describe import messages, stacks
 from bot.classify.describe.failures import Failures
 from bot.classify.describe.places import Places
 from bot.classify.describe.signatures import digest, error_of, gist, of_set, of_test
-from bot.classify.scan.hits import Hit
-from bot.classify.scan.rulebook import PLAIN_WEIGHT, Role
-from bot.classify.scan.step_log import StepLog, within
-from bot.classify.scan.text import bare, pasted, shown
+from bot.classify.scan import PLAIN_WEIGHT, Hit, Role, StepLog, bare, pasted, shown, within
 from bot.classify.workspace import Workspace
 from bot.model import Annotation, Diagnosis, FailedTest, Finding, Line, Location, Verdict
 

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import shown
+from bot.classify.scan import Role, StepLog, shown
 from bot.model import Diagnosis
 
 _MOST_ARTIFACTS = 50

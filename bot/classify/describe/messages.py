@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bot.classify.scan.matcher import is_marked
-from bot.classify.scan.text import shown
+from bot.classify.scan import is_marked, shown
 
 _MOST_DETAILS = 4  # lines that are joined to the message
 _THROWN = re.compile(

@@ -4,16 +4,12 @@ import re
 from itertools import islice, takewhile
 
 from bot.classify.describe import stacks
-from bot.classify.describe.stacks import FILE, POSITION
-from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import StepLog
-from bot.classify.scan.text import bare, shown
+from bot.classify.scan import Hit, Role, Scan, StepLog, bare, shown
 from bot.classify.workspace import Workspace, is_dependency
 from bot.model import Location
 
-_POINTER = re.compile(rf"(?:-->|┌─) {FILE}:(?P<line>\d{{1,9}})")
-_HEADING = re.compile(rf"(?!.*\.{{4}})(?:In |FILE: )?{FILE}(?:(?::| line )(?P<line>\d{{1,9}})[:.\d-]*)?$")
+_POINTER = re.compile(rf"(?:-->|┌─) {stacks.FILE}:(?P<line>\d{{1,9}})")
+_HEADING = re.compile(rf"(?!.*\.{{4}})(?:In |stacks.FILE: )?{stacks.FILE}(?:(?::| line )(?P<line>\d{{1,9}})[:.\d-]*)?$")
 _CHAIN_LINES = 80
 _NEW_ERROR = re.compile(r"[:)] ?(?:fatal )?error\b")
 _REQUIRED = re.compile(r": +(?:recursively )?required (?:from|by)|: +in .constexpr. expansion|inlined from ")
@@ -51,7 +47,7 @@ class Places:
                 filter(None, islice(above, 200 if "line" in facts else 4)), None
             )
             facts = (found.groupdict() if found else {}) | facts
-        elif "path" not in facts and (found := POSITION.search(hit.words)):
+        elif "path" not in facts and (found := stacks.POSITION.search(hit.words)):
             facts = found.groupdict()
         return stacks.location(self.workspace, facts["path"], facts.get("line")) if facts.get("path") else None
 

@@ -8,11 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from bot.classify.describe.signatures import class_first, of_test
-from bot.classify.scan.hits import Hit, Scan
-from bot.classify.scan.rulebook import Role
-from bot.classify.scan.step_log import StepLog, within
-from bot.classify.scan.steps import Step
-from bot.classify.scan.text import bare
+from bot.classify.scan import Hit, Role, Scan, Step, StepLog, bare, within
 from bot.classify.test_runs import Outcome, TestRun, merge
 
 RETRY = "retry"  # the category of the rules that tell of retries

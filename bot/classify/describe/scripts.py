@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import pairwise, takewhile
 
-from bot.classify.scan.step_log import StepLog
+from bot.classify.scan import StepLog
 
 _SEARCHED_LINES = 5000  # from a step's start, for the package scripts that it ran
 _MOST_NESTED = 5

@@ -1,11 +1,13 @@
 """Names causes and findings so that they stay the same across times, paths, ids and machines."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
+from operator import eq
 
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.model import Finding
 
 # What differs in every run, even in a test's name.
@@ -72,3 +74,30 @@ def class_first(test: str) -> str:
 def of_test(name: str, path: str | None = None) -> Finding:
     stable = _VARIANT.sub("", _IN_NAME.sub("", name[:1000])).replace("\\", "/")
     return Finding(digest("test", " ".join(stable.split())), shown(stable.strip()), path)
+
+
+class Spellings:
+    """Names of tests, found by any spelling that has more or fewer of the packages and classes before them."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_ending = defaultdict[tuple[str, str], dict[str, tuple[str, ...]]](dict)
+        for name in names:
+            self.add(name)
+
+    def add(self, name: str) -> None:
+        self._alike(name)[name] = name_words(name)
+
+    def of(self, name: str) -> list[str]:
+        words = name_words(name)
+        return [other for other, own in self._alike(name).items() if own[: len(words)] == words[: len(own)]]
+
+    def take(self, name: str) -> str | None:
+        """Removes and returns the closest spelling, so that one name never stands for two tests."""
+        closest = max(self.of(name), key=lambda other: sum(map(eq, other[::-1], name[::-1])), default=None)
+        self._alike(name).pop(closest or "", None)
+        return closest
+
+    def _alike(self, name: str) -> dict[str, tuple[str, ...]]:
+        """Parameters must be equal to the letter, since `[1]` and `[-1]` have the same words."""
+        parameters = name.rpartition("[")[2] if name.endswith("]") else ""
+        return self._by_ending[name_words(name)[0], parameters]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from bot.classify.scan.text import shown
+from bot.classify.scan import shown
 from bot.classify.workspace import Workspace, is_absolute, is_dependency
 from bot.model import Location
 

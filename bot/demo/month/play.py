@@ -17,7 +17,7 @@ from bot.features.known_issues.policy import KnownIssue
 from bot.features.retest import queries as retests
 from bot.features.retest.reruns import Rerun, RerunState
 from bot.history.store import branches
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import QUEUE_EVENT, Diagnosis, Job, RerunScope, State
 from bot.store import pulls, repositories
 

@@ -19,12 +19,9 @@ from bot.history import recording
 from bot.history.records import Origin, Pass
 from bot.history.review import review_base, review_cause
 from bot.history.store import passes
-from bot.judge.changes import ChangedFiles
-from bot.judge.evidence import Change
-from bot.judge.gathering import with_evidence
-from bot.judge.result import Result
+from bot.judge import Change, ChangedFiles, Result, with_evidence
 from bot.model import QUEUE_EVENT, Job
-from bot.store.tasks import Mark, Task, TaskKind
+from bot.store import Mark, Task, TaskKind
 
 CONFIG = Config(auto_retest=True, merge_check=("*",))
 AUTHORS = 40

@@ -9,7 +9,7 @@ from datetime import datetime
 from bot.demo.month.project import Code, Truth
 from bot.demo.month.stories import Scene
 from bot.features.retest.reruns import Rerun
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import Repository, State
 
 REPOSITORY = Repository(1, "acme/widgets", "https://github.example.com/acme/widgets", False, "main")

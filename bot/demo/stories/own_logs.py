@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.demo.narrator import Narrator
 from bot.inputs.archives import UnreadableError
 from bot.inputs.files import files_in, saved_logs
-from bot.text.words import count
+from bot.text import count
 
 
 async def play(narrator: Narrator, paths: Sequence[str]) -> None:

@@ -18,13 +18,9 @@ from bot.features.known_issues.wording import issue_body, issue_title
 from bot.features.reconciliation import Reconciliation
 from bot.github.errors import Rejected
 from bot.job_names import jobs_named, spellings
-from bot.judge.causes import cause_of, may_hide_failures, was_stopped
-from bot.judge.evidence import Correction
-from bot.judge.result import Result
+from bot.judge import Correction, Result, cause_of, may_hide_failures, was_stopped
 from bot.model import KNOWN_ISSUE_LABEL, State, Verdict
-from bot.text import inert
-from bot.text.removals import PLACEHOLDER, clean_diagnosis
-from bot.text.words import joined
+from bot.text import PLACEHOLDER, clean_diagnosis, inert, joined
 
 VERDICTS = {"code": Verdict.CODE, "infrastructure": Verdict.INFRASTRUCTURE, "infra": Verdict.INFRASTRUCTURE}
 NEED_THE_APP = (Verb.VERDICT, Verb.OVERRIDE)

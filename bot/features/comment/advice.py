@@ -7,11 +7,9 @@ from bot.features.comment.entry import is_unexplained_check
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
 from bot.features.retest.policy import also_rerun
-from bot.judge.causes import DIAGNOSTICS
-from bot.judge.table import Blame, Ground
+from bot.judge import DIAGNOSTICS, Blame, Ground
 from bot.model import CONFIDENT, Job, State, Verdict
-from bot.text import inert
-from bot.text.words import count, joined, plural
+from bot.text import count, inert, joined, plural
 
 THINGS_TO_FIX = {
     "compile": "the compile error",

@@ -8,10 +8,9 @@ from typing import TypeVar
 from bot.classify.workspace import Workspace
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause
-from bot.judge.grouping import by_message
+from bot.judge import by_message
 from bot.model import CONFIDENT, UNREAD_RULE, Diagnosis, Finding, Line, Verdict
-from bot.text import inert
-from bot.text.words import count, duration, joined
+from bot.text import count, duration, inert, joined
 
 T = TypeVar("T")
 

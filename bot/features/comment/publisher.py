@@ -13,7 +13,7 @@ from bot.github.errors import RateLimited, Rejected
 from bot.logs import log
 from bot.metrics import COMMENT_WRITES
 from bot.store import diagnoses
-from bot.text.removals import clean_comment
+from bot.text import clean_comment
 
 
 async def announce_reruns(step: Reconciliation) -> None:

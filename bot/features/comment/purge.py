@@ -2,15 +2,12 @@
 
 from dataclasses import astuple, replace
 
-import sqlalchemy as sa
-
 from bot.features.incidents import queries as incidents
 from bot.github.repository import RepositoryAPI
 from bot.history.store import sightings
 from bot.services import Services
-from bot.store import diagnoses, pulls
-from bot.store.tasks import Followup, Mark, Priority, Task
-from bot.text.removals import PLACEHOLDER, clean_finding, unless_removed, without_removed
+from bot.store import Connection, Followup, Mark, Priority, Task, diagnoses, pulls
+from bot.text import PLACEHOLDER, clean_finding, unless_removed, without_removed
 
 
 async def purge_removed(services: Services, api: RepositoryAPI, number: int) -> Followup:
@@ -18,7 +15,7 @@ async def purge_removed(services: Services, api: RepositoryAPI, number: int) -> 
     database, repository_id = services.database, api.repository.id
     digests = await database.run(diagnoses.removed, (repository_id, number))
 
-    def purge(connection: sa.Connection, sha: str) -> None:
+    def purge(connection: Connection, sha: str) -> None:
         if purge_commit(connection, repository_id, sha, digests):
             shown = [each for each in pulls.at_heads(connection, repository_id, [sha]).get(sha, ()) if each.comment_id]
             services.schedule(connection, [rewrite(connection, (repository_id, each.number)) for each in shown])
@@ -30,13 +27,13 @@ async def purge_removed(services: Services, api: RepositoryAPI, number: int) -> 
     return Followup()
 
 
-def rewrite(connection: sa.Connection, key: pulls.PullKey) -> Mark:
+def rewrite(connection: Connection, key: pulls.PullKey) -> Mark:
     """Has the comment written again without the wait that a small change gets."""
     pulls.update(connection, key, comment_essence="")
     return Mark(Task.pull(*key), priority=Priority.URGENT)
 
 
-def purge_commit(connection: sa.Connection, repository_id: int, sha: str, digests: set[str]) -> bool:
+def purge_commit(connection: Connection, repository_id: int, sha: str, digests: set[str]) -> bool:
     """Tells whether its diagnoses held any."""
     held_any = diagnoses.clean(connection, repository_id, sha, digests)
     stored = diagnoses.of_commit(connection, repository_id, sha)
@@ -52,12 +49,12 @@ def purge_commit(connection: sa.Connection, repository_id: int, sha: str, digest
     return held_any
 
 
-def _commits(connection: sa.Connection, repository_id: int, number: int) -> set[str]:
+def _commits(connection: Connection, repository_id: int, number: int) -> set[str]:
     in_history = sightings.of_pull(connection, repository_id, number)
     return {*diagnoses.commits(connection, repository_id, number), *(each.sha for each in in_history)}
 
 
-def _clear_log(connection: sa.Connection) -> None:
+def _clear_log(connection: Connection) -> None:
     """SQLite's write-ahead log would keep the old rows."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -7,10 +7,9 @@ from urllib.parse import quote
 
 from bot.classify.workspace import is_absolute
 from bot.features.comment.report import Report
-from bot.judge.changes import is_foreign, plain_path
+from bot.judge import is_foreign, plain_path
 from bot.model import QUEUE_EVENT, Diagnosis, Job, Location, Name, Sentence
-from bot.text import inert
-from bot.text.words import listed, written
+from bot.text import inert, listed, written
 
 
 class References:

@@ -6,12 +6,20 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
-from bot.judge.changes import ChangedFiles
-from bot.judge.grouping import JobNames, Trait, by_cause, merged_findings
-from bot.judge.result import Result
-from bot.judge.table import Blame, Ground, Judgement, as_judged
+from bot.judge import (
+    Blame,
+    ChangedFiles,
+    Ground,
+    JobNames,
+    Judgement,
+    Result,
+    Trait,
+    as_judged,
+    by_cause,
+    merged_findings,
+)
 from bot.model import QUEUE_EVENT, Diagnosis, Job, Name, Pull, Repository, Sentence, State, Verdict
-from bot.text.removals import clean_diagnosis, without_removed
+from bot.text import clean_diagnosis, without_removed
 
 UNEXPLAINED = Diagnosis(Verdict.UNKNOWN, "other", "Failed")
 QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)

@@ -7,9 +7,8 @@ from bot.features.comment.entry import Detail, Entry, bullets, folded, is_unexpl
 from bot.features.comment.references import References
 from bot.features.comment.report import Cause, Report, Section
 from bot.groups import grouped
-from bot.judge.table import Blame
-from bot.text import inert
-from bot.text.words import count, joined
+from bot.judge import Blame
+from bot.text import count, inert, joined
 
 MARKER = "<!-- ci-triage -->"
 MAX_BYTES = 60_000  # GitHub's limit is 65,536

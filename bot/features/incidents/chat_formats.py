@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from bot.model import Name, Sentence
-from bot.text import inert
-from bot.text.words import written
+from bot.text import inert, written
 
 Payload = dict[str, Any]
 

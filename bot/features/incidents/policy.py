@@ -11,7 +11,7 @@ from bot.history.questions.machines import Sickness
 from bot.history.questions.outages import Outage
 from bot.history.records import Sighting
 from bot.model import Name, Sentence, Verdict
-from bot.text.words import listed
+from bot.text import listed
 
 MOST_OPEN = 10  # of one kind in one repository
 MOST_JOBS = 20  # listed in one incident

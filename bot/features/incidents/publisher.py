@@ -9,8 +9,6 @@ from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
-import sqlalchemy as sa
-
 from bot.config import Config, revive
 from bot.features.incidents import chat, queries, wording
 from bot.features.incidents.policy import Incident
@@ -20,8 +18,7 @@ from bot.github.payloads import Issue
 from bot.github.repository import RepositoryAPI
 from bot.logs import log
 from bot.services import Services
-from bot.store import repositories
-from bot.store.tasks import Followup
+from bot.store import Connection, Followup, repositories
 
 REVIEW_COST, EDIT_COST = 5, 60  # seconds, as for a pull request
 RETRY = timedelta(minutes=1)
@@ -30,7 +27,7 @@ RETRY = timedelta(minutes=1)
 async def keep_incidents(services: Services, api: RepositoryAPI) -> Followup:
     now = datetime.now(UTC)
 
-    def review(connection: sa.Connection) -> tuple[Config, list[Incident], datetime | None]:
+    def review(connection: Connection) -> tuple[Config, list[Incident], datetime | None]:
         config = revive(repositories.config(connection, api.repository.id).text) or Config()
         return config, *review_incidents(connection, api.repository, config, now)
 

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from bot.features.incidents.policy import Incident, IncidentKind
 from bot.model import Name, Sentence
-from bot.store.database import upsert
+from bot.store import upsert
 from bot.store.tables import incidents
 
 CODEC = TypeAdapter(Incident)

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.config import Config
 from bot.features.incidents import policy, queries
 from bot.features.known_issues.queries import corrections_of
@@ -14,16 +12,16 @@ from bot.history.lookup import History
 from bot.history.questions import base, machines, outages
 from bot.history.records import Sighting
 from bot.history.store import branches, passes, sightings
-from bot.judge.causes import cause_of
+from bot.judge import cause_of
 from bot.model import Diagnosis, Repository, Verdict
-from bot.store import pulls
+from bot.store import Connection, pulls
 
 RECHECK = timedelta(minutes=5)  # since trouble can end, or be confirmed, by time alone
 RECENT = max(kind.relapse_window for kind in policy.IncidentKind)
 
 
 def review_incidents(
-    connection: sa.Connection, repository: Repository, config: Config, now: datetime
+    connection: Connection, repository: Repository, config: Config, now: datetime
 ) -> tuple[list[policy.Incident], datetime | None]:
     """The open and recent incidents, and when to look again."""
     troubles = list(_TroubleFinder(connection, repository, config, now).find())
@@ -32,7 +30,7 @@ def review_incidents(
     return found, now + RECHECK if troubles or not all(each.ended for each in found) else None
 
 
-def find_suspects(connection: sa.Connection, repository_id: int, first: Sighting) -> policy.Suspects:
+def find_suspects(connection: Connection, repository_id: int, first: Sighting) -> policy.Suspects:
     """`first` is a job's first failure on a base branch since it last passed there."""
     assert first.branch
     earlier = passes.on(branches.shas_until(repository_id, first.branch, first.position))
@@ -45,7 +43,7 @@ def find_suspects(connection: sa.Connection, repository_id: int, first: Sighting
 
 
 class _TroubleFinder:
-    def __init__(self, connection: sa.Connection, repository: Repository, config: Config, now: datetime) -> None:
+    def __init__(self, connection: Connection, repository: Repository, config: Config, now: datetime) -> None:
         self._repository, self._config, self._now = repository, config, now
         self._scope = connection, repository.id
         self._history, self._corrections = History(*self._scope, now), corrections_of(*self._scope)

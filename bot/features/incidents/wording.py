@@ -6,8 +6,7 @@ from hashlib import sha256
 
 from bot.features.incidents.policy import Incident, IncidentKind, Suspects
 from bot.model import Name, Repository, Sentence
-from bot.text import inert
-from bot.text.words import count, listed, written
+from bot.text import count, inert, listed, written
 
 MOST_COMMITS = 10
 JOBS_IN_MESSAGE = 5

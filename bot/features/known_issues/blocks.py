@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from bot.classify.scan import custom
 from bot.config import ConfigError, parse_yaml
 from bot.job_names import ZERO_WIDTH_SPACE
-from bot.judge.causes import cause_line
+from bot.judge import cause_line
 from bot.model import CustomRule, Diagnosis, Finding, Verdict
 
 FENCE = "ci-triage"

@@ -4,23 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-import sqlalchemy as sa
-
 from bot.features.known_issues.policy import Match, Repeats, cover
 from bot.groups import grouped
 from bot.history.questions.reruns import WINDOW
 from bot.history.records import identity
 from bot.history.store import passes, sightings
-from bot.judge.gathering import matrices, matrix_of
-from bot.judge.result import Result
-from bot.store.pulls import PullKey
+from bot.judge import Result, matrices, matrix_of
+from bot.store import Connection, PullKey
 
 # A job mostly passes if at most so many others failed the test while it collected so many passes.
 MOST_OTHERS_FAILING, RECENT_PASSES = 3, 10
 
 
 def with_known_issues(
-    connection: sa.Connection,
+    connection: Connection,
     pull: PullKey,
     sha: str,
     results: Sequence[Result],
@@ -45,7 +42,7 @@ def with_known_issues(
 
 
 def _repeats(
-    connection: sa.Connection, pull: PullKey, sha: str, result: Result, in_whole_matrix: set[str], now: datetime
+    connection: Connection, pull: PullKey, sha: str, result: Result, in_whole_matrix: set[str], now: datetime
 ) -> Repeats:
     (repository_id, number), job, on_rerun = pull, result.job, result.evidence.past.on_rerun
     every_time = _failed_tests(result) & (on_rerun | in_whole_matrix)

@@ -11,12 +11,9 @@ import re2
 from bot.features.known_issues.blocks import Block, failures_of, messages_of
 from bot.groups import grouped
 from bot.job_names import matches_any
-from bot.judge.causes import may_hide_failures
-from bot.judge.evidence import Change, Fact, KnownFailure
-from bot.judge.gathering import has_own_failure
-from bot.judge.result import Result
+from bot.judge import Change, Fact, KnownFailure, Result, has_own_failure, may_hide_failures
 from bot.model import QUEUE_EVENT, Finding, Name, Sentence
-from bot.text.words import listed
+from bot.text import listed
 
 QUIET = timedelta(days=30)  # without a hit, after which an issue may be fixed
 FILTER_SIZE = 200  # expressions, so that the longest allowed still fit RE2's memory

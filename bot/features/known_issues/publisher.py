@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-import sqlalchemy as sa
-
 from bot.config import ConfigError
 from bot.features.known_issues import queries as known_issues
 from bot.features.known_issues.blocks import parse_blocks
 from bot.features.known_issues.policy import QUIET, KnownIssue
-from bot.features.known_issues.queries import IssueRecord, ListedIssue
 from bot.features.known_issues.wording import HITS_MARKER, ISSUE_MARKER, QUIET_COMMENT, hits_comment
 from bot.features.writes import best_effort, find_own_comment
 from bot.github.errors import Rejected
@@ -19,7 +16,7 @@ from bot.github.payloads import Issue
 from bot.github.repository import RepositoryAPI
 from bot.model import KNOWN_ISSUE_LABEL
 from bot.services import Services
-from bot.store.tasks import Followup, Mark, Task, TaskKind
+from bot.store import Connection, Followup, Mark, Task, TaskKind
 
 LIST_INTERVAL = timedelta(minutes=10)  # for an App that does not hear of issues, or an event that is lost
 PROMPT_HITS = 10  # are shown at once; after that the comment is edited every EDIT_INTERVAL at most
@@ -39,7 +36,7 @@ async def load_known_issues(services: Services, api: RepositoryAPI) -> list[Know
     return await asyncio.to_thread(_valid_issues, records) if records else []
 
 
-def _valid_issues(records: Sequence[IssueRecord]) -> list[KnownIssue]:
+def _valid_issues(records: Sequence[known_issues.IssueRecord]) -> list[KnownIssue]:
     issues = []
     for record in records:
         if record.url and record.body:
@@ -57,9 +54,9 @@ async def list_known_issues(services: Services, api: RepositoryAPI, opened: Sequ
     listed = []
     for issue in issues.values():
         body = await _trusted_body(services, api, issue, records.get(issue.number))
-        listed.append(ListedIssue(issue.number, issue.url, body, is_current=body == issue.body))
+        listed.append(known_issues.ListedIssue(issue.number, issue.url, body, is_current=body == issue.body))
 
-    def save(connection: sa.Connection) -> None:
+    def save(connection: Connection) -> None:
         if known_issues.save_list(connection, repository_id, listed, began):
             wake_failing_pulls(services, connection, repository_id)
             services.schedule(connection, [Mark(Task(TaskKind.KNOWN_ISSUES, repository_id))])
@@ -67,7 +64,7 @@ async def list_known_issues(services: Services, api: RepositoryAPI, opened: Sequ
     await services.database.run(save)
 
 
-def wake_failing_pulls(services: Services, connection: sa.Connection, repository_id: int) -> None:
+def wake_failing_pulls(services: Services, connection: Connection, repository_id: int) -> None:
     numbers = known_issues.failing_pulls(connection, repository_id)
     services.schedule(connection, (Mark(Task.pull(repository_id, number)) for number in numbers))
 
@@ -82,7 +79,9 @@ async def keep_known_issues(services: Services, api: RepositoryAPI) -> Followup:
     return Followup(LIST_INTERVAL.total_seconds() if records else None, TASK_COST)
 
 
-async def _trusted_body(services: Services, api: RepositoryAPI, issue: Issue, record: IssueRecord | None) -> str | None:
+async def _trusted_body(
+    services: Services, api: RepositoryAPI, issue: Issue, record: known_issues.IssueRecord | None
+) -> str | None:
     """The latest body that someone with triage access wrote or labelled. An author can always edit their issue."""
     trusted = record.body if record else None
     if issue.body == trusted or await _is_bots_own(services, issue):
@@ -133,7 +132,7 @@ async def _may_triage(api: RepositoryAPI, login: str) -> bool:
     return False
 
 
-async def _keep_comment(services: Services, api: RepositoryAPI, record: IssueRecord) -> None:
+async def _keep_comment(services: Services, api: RepositoryAPI, record: known_issues.IssueRecord) -> None:
     now, place = datetime.now(UTC), (api.repository.id, record.number)
     hits = await services.database.run(known_issues.hits_of, *place, now - QUIET)
     refusal = None

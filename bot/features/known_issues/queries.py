@@ -8,9 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from bot.features.known_issues.policy import IssueHit
-from bot.judge.evidence import Correction
+from bot.judge import Correction
 from bot.model import Verdict
-from bot.store.database import insert, upsert
+from bot.store import insert, upsert
 from bot.store.tables import corrections, diagnoses, issue_hits, known_issues, pulls, repositories
 
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from bot.features.known_issues.blocks import FENCE
 from bot.features.known_issues.policy import QUIET, IssueHit
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import KNOWN_ISSUE_LABEL
-from bot.text import inert
-from bot.text.words import count
+from bot.text import count, inert
 
 ISSUE_MARKER = "<!-- ci-triage known issue -->"
 HITS_MARKER = "<!-- ci-triage hits -->"

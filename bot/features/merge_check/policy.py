@@ -8,8 +8,7 @@ from enum import Enum, auto
 from bot.config import Config
 from bot.groups import grouped
 from bot.job_names import has_wildcard, matches_any, may_have_part, normalized
-from bot.judge.result import Result
-from bot.judge.table import Ground
+from bot.judge import Ground, Result
 from bot.model import GATE_RULE, Job, Name, Sentence, State, Verdict
 
 CHECK_NAME = "ci-triage"

@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from hashlib import sha256
 
-import sqlalchemy as sa
-
 from bot.features.merge_check import queries as merge_checks
 from bot.features.merge_check.policy import BLOCKING, MergeContext, MergeVerdict, judge_merge
-from bot.features.merge_check.queries import CheckRecord
 from bot.features.merge_check.wording import check_summary, check_title
 from bot.features.reconciliation import WRITE_COST, Reconciliation
 from bot.github.errors import RateLimited, Rejected, Unreachable
@@ -19,11 +16,11 @@ from bot.github.payloads import CheckContent
 from bot.github.repository import RepositoryAPI
 from bot.history.store import passes
 from bot.job_names import matches_any
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.logs import log
 from bot.model import QUEUE_EVENT, Sentence, State, Verdict
-from bot.store.tasks import Mark, Task
-from bot.text.removals import clean_comment
+from bot.store import Connection, Mark, Task
+from bot.text import clean_comment
 
 SUCCESS = "success"
 CONCLUSIONS = {State.PASSED: SUCCESS, State.FAILED: "failure"}
@@ -82,7 +79,7 @@ async def _judge(step: Reconciliation, commit: CheckedCommit) -> MergeVerdict:
     config, repository_id = step.decision.commit.config, step.api.repository.id
     cancelled = {r.job.pipeline for r in commit.results if r.job.is_whole_run and r.verdict is Verdict.CANCELLED}
 
-    def usual_jobs(connection: sa.Connection) -> dict[str, set[str]]:
+    def usual_jobs(connection: Connection) -> dict[str, set[str]]:
         return {pipeline: passes.names_in(connection, repository_id, pipeline) for pipeline in cancelled}
 
     context = replace(
@@ -150,7 +147,7 @@ async def _write(step: Reconciliation, sha: str, content: CheckContent, *, is_ov
     if before[number].check_id and before[number].digest == digest:
         return
     # Saved before the others are read, so that of two pull requests with this head, one sees the other's conclusion.
-    intended = CheckRecord(number, None, content.conclusion, digest)
+    intended = merge_checks.CheckRecord(number, None, content.conclusion, digest)
     await database.run(merge_checks.save, *place, intended)
     sharing = await _records(step, sha)
     passing = [record.pull for record in sharing.values() if record.conclusion == SUCCESS]
@@ -164,7 +161,9 @@ async def _write(step: Reconciliation, sha: str, content: CheckContent, *, is_ov
         await step.services.mark([Mark(Task.pull(place[0], other)) for other in passing])
 
 
-async def _send(api: RepositoryAPI, sha: str, content: CheckContent, records: Collection[CheckRecord]) -> int:
+async def _send(
+    api: RepositoryAPI, sha: str, content: CheckContent, records: Collection[merge_checks.CheckRecord]
+) -> int:
     check_id, conclusion = next(((each.check_id, each.conclusion) for each in records if each.check_id), (None, None))
     if any(map(_is_uncertain, records)) and (found := await api.own_check(sha)):
         check_id, conclusion = found["id"], found["conclusion"]
@@ -175,10 +174,10 @@ async def _send(api: RepositoryAPI, sha: str, content: CheckContent, records: Co
         return await api.create_check(sha, content)
 
 
-async def _records(step: Reconciliation, sha: str) -> dict[int, CheckRecord]:
+async def _records(step: Reconciliation, sha: str) -> dict[int, merge_checks.CheckRecord]:
     return await step.services.database.run(merge_checks.on_commit, step.api.repository.id, sha, step.pull.number)
 
 
-def _is_uncertain(record: CheckRecord) -> bool:
+def _is_uncertain(record: merge_checks.CheckRecord) -> bool:
     """Its write failed or lost its reply, or another pull request has written since."""
     return record.digest is not None and record.check_id is None

@@ -4,8 +4,7 @@ from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
-from bot.store import pulls
-from bot.store.database import upsert
+from bot.store import pulls, upsert
 from bot.store.tables import merge_checks
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from bot.features.merge_check.policy import BLOCKING, EXCUSED, JobStatus, MergeVerdict, why_not_excused
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import Sentence, State
-from bot.text import inert
-from bot.text.words import count, joined, written
+from bot.text import count, inert, joined, written
 
 MAX_ROW_BYTES = 50_000  # of all rows. GitHub's limit for the summary is 65,535
 MAX_ROWS = 40

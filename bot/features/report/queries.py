@@ -15,11 +15,10 @@ from bot.history.lookup import History
 from bot.history.questions import machines
 from bot.history.records import NextResult, Sighting
 from bot.history.store import sightings
-from bot.hosts import named_machine
-from bot.judge.table import Ground
-from bot.model import Repository, Verdict
+from bot.judge import Ground
+from bot.model import Repository, Verdict, named_machine
 from bot.store import repositories, tables
-from bot.text.words import written
+from bot.text import written
 
 DEFAULT_DAYS, MOST_DAYS = 30, 3660
 MOST_BROKEN = 50

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.features.report.health import Breakage, Health, RepositoryHealth
-from bot.text.words import count
+from bot.text import count
 
 KIND_NAMES = {
     "code": "Code",

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from bot.features.report.health import Health, RepositoryHealth
 from bot.features.report.tables import KIND_NAMES, Cell, Table, figures, period, tables
-from bot.text.words import printable
+from bot.text import printable
 
 COLOURS = {
     "code": "red",

@@ -13,7 +13,7 @@ from bot.features.commands.policy import Request, RequestState
 from bot.features.retest.reruns import AUTOMATIC, Rerun, RerunState, under_way
 from bot.groups import grouped
 from bot.job_names import jobs_named, split_names
-from bot.judge.result import Result
+from bot.judge import Result
 from bot.model import DEPLOYMENT_EVENTS, Job, RerunScope, State, Verdict
 
 LONGEST_WAIT = timedelta(hours=24)

@@ -11,8 +11,7 @@ from pydantic import TypeAdapter
 from bot.features.commands.parsing import Verb
 from bot.features.commands.policy import Request, RequestState
 from bot.features.retest.reruns import Rerun, RerunState
-from bot.store.database import insert, upsert
-from bot.store.pulls import PullKey
+from bot.store import PullKey, insert, upsert
 from bot.store.tables import requests, reruns
 
 T = TypeVar("T", Request, Rerun)

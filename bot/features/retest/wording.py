@@ -11,7 +11,7 @@ from bot.features.retest.reruns import RerunState
 from bot.groups import grouped
 from bot.job_names import jobs_named
 from bot.model import Job, Name, Sentence, State
-from bot.text.words import count, listed, names
+from bot.text import count, listed, names
 
 AWAITS_APPROVAL: Sentence = ("Its run awaits approval, which a retest never gives.",)
 RESTRAINTS = {

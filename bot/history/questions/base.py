@@ -4,18 +4,14 @@ from collections.abc import Sequence, Set
 from datetime import datetime, timedelta
 
 from bot.history.records import NextResult, Sighting, with_error
-from bot.judge.evidence import Fact, Past
-from bot.model import Job, Name, Sentence
-from bot.text.words import count, listed
+from bot.judge import Fact, Past
+from bot.model import Name, Sentence
+from bot.text import count, listed
 
 MAX_AGE = timedelta(days=7)
 LONG_RED = timedelta(days=2)
 FORGOTTEN = timedelta(days=35)  # after which a job that never ran again is no longer taken to be failing
 EVENTS = ("push", "schedule", "branch", "")  # Jenkins says "branch", and most CI systems name none
-
-
-def is_base_result(job: Job) -> bool:
-    return job.event in EVENTS
 
 
 def compare(sighting: Sighting, first_began: datetime, on_base: Sequence[Sighting], *, is_flaky: bool = False) -> Past:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.history.records import LOCAL, Pass, Sighting, count_sources, is_credible
-from bot.hosts import named_machine
-from bot.judge.evidence import Fact
-from bot.model import Name
+from bot.judge import Fact
+from bot.model import Name, named_machine
 
 WINDOW = timedelta(days=7)
 IDLE = timedelta(hours=24)  # with no fault, after which a machine is taken to be out of use

@@ -6,10 +6,9 @@ from datetime import timedelta
 from operator import attrgetter
 
 from bot.history.records import LOCAL, Pass, Sighting, count_sources, is_credible
-from bot.hosts import named_machine
-from bot.judge.evidence import Fact
-from bot.model import Name, Sentence
-from bot.text.words import listed
+from bot.judge import Fact
+from bot.model import Name, Sentence, named_machine
+from bot.text import listed
 
 SAME_TIME = timedelta(minutes=30)
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 from bot.history.questions.others import SAME_TIME
 from bot.history.records import LOCAL, NextResult, Sighting, count_sources
-from bot.hosts import named_machine
-from bot.judge.evidence import Fact
-from bot.text.words import listed
+from bot.judge import Fact
+from bot.model import named_machine
+from bot.text import listed
 
 PULLS = 3
 LOOKBACK = timedelta(hours=24)

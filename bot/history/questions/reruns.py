@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from bot.history.records import LOCAL, UNRECORDED_ERROR, NextResult, Pass, Sighting, is_credible
-from bot.hosts import named_machine
-from bot.judge.evidence import Fact
-from bot.model import QUEUE_EVENT, Name, Sentence
-from bot.text.words import count
+from bot.judge import Fact
+from bot.model import QUEUE_EVENT, Name, Sentence, named_machine
+from bot.text import count
 
 WINDOW = timedelta(days=30)
 LEAST_ODDS = 2 / 3  # that the next rerun passes, which one cure gives

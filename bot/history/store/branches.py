@@ -8,7 +8,7 @@ from functools import cache
 import sqlalchemy as sa
 
 from bot.groups import grouped
-from bot.store.database import insert
+from bot.store import insert
 from bot.store.tables import branch_commits as commits
 
 

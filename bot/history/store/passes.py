@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from bot.history.records import Pass, shortened
 from bot.model import Job
-from bot.store.database import insert, upsert
+from bot.store import insert, upsert
 from bot.store.tables import passes, runs
 
 MOST_PASSES = 1000

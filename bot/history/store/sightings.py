@@ -13,9 +13,9 @@ from bot.groups import grouped
 from bot.history.questions.machines import RECENT_JOBS
 from bot.history.records import LOCAL, Identity, NextResult, Pass, Sighting
 from bot.history.store import passes
-from bot.judge.table import Ground
+from bot.judge import Ground
 from bot.model import Finding, Verdict
-from bot.store.database import insert
+from bot.store import insert
 from bot.store.tables import IS_CURED, IS_FAULT_OR_TIMEOUT, failures, pulls, requests, reruns
 
 MOST_ROWS = 1000  # of one pull request or one signature: the newest

@@ -1,7 +1,7 @@
 """A sighting keeps its judgement beside its reading, and a pull request the causes that its comment shows.
 
-Rows that only schema 0001 could have written end here. The table of flakes goes, since each of its rows repeats a failure
-that passed on a rerun.
+Rows that only schema 0001 could have written end here. The table of flakes goes, since each of its rows repeats a
+failure that passed on a rerun.
 """
 
 import time
