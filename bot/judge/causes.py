@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 from bot.classify.describe.signatures import digest, gist
-from bot.classify.scan import is_marked
 from bot.model import Diagnosis, Finding, Verdict
 
 DIAGNOSTICS = ("compile", "link", "lint", "typecheck")
@@ -14,6 +13,11 @@ CUT_SHORT = ("timeout", "killed")  # unknown failures whose last lines say nothi
 COMMON_WORDS = re.compile(
     r"the|with|was|has|and|non|zero|process|command|script|job|step|stage|build|make|all|shell|execute|marked|tests?"
     r"|complete[d]?|finished|exit(?:ed)?|return(?:ed)?|code|status|error|errors|fail(?:ed|ure|ures)?|fatal|bin|bash"
+)
+COMPLAINT = re.compile(
+    r"error|fail|fatal|cannot|can't|could not|unable|denied|refused|timed? ?out|lost|abort|panic|not found|no such"
+    r"|unavailable|unreachable|exceed|invalid|crash|died",
+    re.IGNORECASE,
 )
 WRAPPER = re.compile(r"\*\*\* \[|exit(?:ed with)?(?: with)? (?:code|status)|non-zero", re.IGNORECASE)
 PROGRESS = re.compile(r"[+$>] |Run |\w+ing\b", re.IGNORECASE)
@@ -62,6 +66,6 @@ def _is_telling(line: str) -> bool:
         return False
     return (
         len(_own_words(line)) >= 2
-        if is_marked("complaint", line)
+        if COMPLAINT.search(line)
         else len(_own_words(line)) >= 3 and not PROGRESS.match(line)
     )
