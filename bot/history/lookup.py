@@ -12,9 +12,10 @@ from bot.history.records import LOCAL, NextResult, Sighting, is_credible
 from bot.history.store import passes, sightings
 from bot.judge import Fact, Ground, Past
 from bot.model import named_machine
+from bot.store import pulls
 
 RECENT = timedelta(days=4)  # reaches over a weekend
-MOST_CAUSES = 50  # that are looked up at once. Of the rest, only the base is asked
+MOST_CAUSES = 50  # that are looked up at once. The rest are only compared with the base and with flaky tests
 
 
 class History:
@@ -27,6 +28,7 @@ class History:
         self._signatures = set(sorted({found.signature for found in present if found.signature})[:MOST_CAUSES])
         self.recent, self.sickness, self.outage = cache(self._recent), cache(self._sickness), cache(self._outage)
         self._settled = cache(lambda signature: sightings.settled(*self._scope, signature, now - reruns.WINDOW))
+        self._aimed_at = cache(lambda branch: pulls.aimed_at(*self._scope, branch))
         names = {found.name for found in present}
         self._on_base = cache(lambda branch: sightings.on_base(*self._scope, branch, names, now - base.MAX_AGE))
         self._red_since = cache(lambda branch: sightings.red_since(*self._scope, branch, names))
@@ -35,16 +37,18 @@ class History:
         """`branch` is the base to compare with, and `own` are the failures of the sighting's pull request."""
         on_base = self._on_base(branch).get(sighting.identity, []) if branch else []
         red_since = self._red_since(branch).get(sighting.identity) if on_base else None
-        cures = self.cures(sighting)
+        cures, shared = self.cures(sighting), others.shared(sighting, self._at_the_same_time(sighting, branch))
         first_began = min((other.began for other in own if other.sha == sighting.sha), default=sighting.began)
         streak = reruns.since_last_pass(sighting, own)
         attempts_before = [
             other for other in streak if other.sha == sighting.sha and other.next_result is NextResult.FAILED
         ]
         past = replace(
-            base.compare(sighting, first_began, on_base, is_flaky=bool(cures and cures.is_trusted)),
+            base.compare(sighting, first_began, on_base, is_flaky=cures is not None),
             long_red=base.long_red(on_base, red_since, self._now),
-            others=others.shared(sighting, self._at_the_same_time(sighting)),
+            others=shared,
+            # A job that had begun by then may yet pass, and show that nothing is broken for everybody.
+            awaits_pass=bool(shared) and not sighting.is_fault and self._now - sighting.ended < others.SAME_TIME,
             machine=self._machine(sighting),
             cures=cures,
             is_repeat=reruns.is_repeat(sighting, streak),
@@ -55,13 +59,10 @@ class History:
         return self._of_fault(past, sighting, streak, own) if sighting.is_fault else past
 
     def cures(self, sighting: Sighting) -> Fact | None:
-        if sighting.is_fault or sighting.signature not in self._signatures:
-            return None
-        if not sighting.may_be_flake:
-            return reruns.has_been_cured(sighting, self._settled(sighting.signature))
-        found = reruns.flakes(sighting, self._cured_findings)
-        is_trusted = is_credible(found) or any(sightings.was_rerun_by_maintainer(*self._scope, cure) for cure in found)
-        return reruns.has_flaked(found, is_trusted=is_trusted)
+        if sighting.may_be_flake:
+            return reruns.has_flaked(sighting, self._cured_findings, self._are_trusted)
+        is_asked = not sighting.is_fault and sighting.signature in self._signatures
+        return reruns.has_been_cured(sighting, self._settled(sighting.signature)) if is_asked else None
 
     def last_sickness(self, host: str, since: datetime) -> machines.Sickness | None:
         """Whether the machine was sick when it last ran a job."""
@@ -70,6 +71,9 @@ class History:
             return None
         signatures = {fault.signature for fault in found.faults}
         return machines.find_sickness(host, jobs, [other for name in signatures for other in self.recent(name)])
+
+    def _are_trusted(self, cures: list[Sighting]) -> bool:
+        return is_credible(cures) or any(sightings.was_rerun_by_maintainer(*self._scope, cure) for cure in cures)
 
     def _recent(self, signature: str | None) -> list[Sighting]:
         """What a change added is that change's alone, however much it looks like a fault."""
@@ -96,13 +100,18 @@ class History:
 
     @cached_property
     def _cured_findings(self) -> list[Sighting]:
-        asked = (found for found in self._present if found.may_be_flake and found.signature in self._signatures)
-        findings = {finding.signature for found in asked for finding in found.evidence}
-        return sightings.cured(*self._scope, self._now - reruns.WINDOW, findings) if findings else []
+        findings = {finding.signature for found in self._present if found.may_be_flake for finding in found.evidence}
+        return sightings.cured(*self._scope, self._now - reruns.WINDOW, findings)
 
-    def _at_the_same_time(self, sighting: Sighting) -> list[Sighting]:
+    def _at_the_same_time(self, sighting: Sighting, branch: str | None = None) -> list[Sighting]:
+        """A pull request with another base may be stacked on this one, and have its mistakes."""
         found = others.at_the_same_time(sighting, self._same_cause(sighting))
-        return found if sighting.is_fault else self._with_no_pass_between(sighting, found)
+        if sighting.is_fault:
+            return found
+        same_base = [
+            other for other in found if (branch and other.branch == branch) or other.pull in self._aimed_at(branch)
+        ]
+        return self._with_no_pass_between(sighting, same_base)
 
     def _on_the_same_machine(self, sighting: Sighting) -> list[Sighting]:
         same_cause = self._same_cause(sighting)
@@ -134,7 +143,8 @@ class History:
         is_recent = same_cause and self._now - fault.ended < outages.LOOKBACK
         if is_recent and (outage := self.outage(fault.signature)):
             past = replace(past, outage=outage.fact)
-        lone = self._lone_stops(fault, [stop for stop in streak if stop.is_fault])
+        is_explained = past.outage and fault.category not in LOCAL
+        lone = [] if is_explained else self._lone_stops(fault, [stop for stop in streak if stop.is_fault])
         if not (own and (lone or reruns.lasting_stops(fault, same_cause, None))):
             return past
         elsewhere = passes.last_of(*self._scope, fault.job, passes.not_on({other.sha for other in own}))

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from bot.history.lookup import History
 from bot.history.next_results import follow_up, of_removed_jobs
+from bot.history.questions.others import SAME_TIME, is_queued_ahead
 from bot.history.records import NextResult, Origin, Pass, Sighting, identity, precise_time, shortened, sighting_of
 from bot.history.store import branches, passes, sightings
 from bot.judge import Evidence, Result, has_own_failure, mark_consequences
@@ -66,11 +67,17 @@ def end_removed_jobs(
 def note_requeue(connection: Connection, repository_id: int, number: int, passed: Pass) -> list[Sighting]:
     """Take a job's pass in the merge queue for a cure of its failures there, unless a push came between."""
     pushed = pulls.get(connection, (repository_id, number)).pushed
+
+    def is_cured(failed: Sighting) -> bool:
+        is_requeued = (failed.event, failed.name) == (QUEUE_EVENT, passed.name) and failed.sha != passed.sha
+        if not is_requeued or failed.ended > passed.ended or (pushed and pushed > failed.position):
+            return False
+        same = sightings.with_signature(connection, repository_id, failed.signature or "", failed.began - SAME_TIME)
+        return not any(is_queued_ahead(other, failed) and not other.is_cured for other in same)
+
     cured = [
-        replace(found, next_result=NextResult.PASSED, next_at=passed.began, next_sha=passed.sha, next_url=passed.url)
-        for found in sightings.awaiting_result(connection, repository_id, number, ())
-        if (found.event, found.name) == (QUEUE_EVENT, passed.name) and found.sha != passed.sha
-        if found.ended <= passed.ended and not (pushed and pushed > found.position)
+        replace(failed, next_result=NextResult.PASSED, next_at=passed.began, next_sha=passed.sha, next_url=passed.url)
+        for failed in filter(is_cured, sightings.awaiting_result(connection, repository_id, number, ()))
     ]
     sightings.amend(connection, repository_id, cured, *sightings.NEXT_RESULT)
     return cured

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import cached_property
 from hashlib import sha256
 
 from bot.judge import CUT_SHORT, Ground, Result, cause_of, has_listed_failures
@@ -38,7 +39,7 @@ class Origin:
     author: str | None = None  # of the pull request
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sighting:
     """One failed attempt at a job, as the classifier read it. It stays true whatever the judgement was."""
 
@@ -111,27 +112,27 @@ class Sighting:
             return False
         if self.category in CUT_SHORT:
             return self.identity == other.identity
-        return not other.findings or set(map(with_error, other.findings)) <= set(map(with_error, self.findings))
+        return other.found_errors <= self.found_errors
 
     @property
     def identity(self) -> Identity:
         return self.system, self.workflow, self.name
 
-    @property
+    @cached_property
+    def found_errors(self) -> frozenset[tuple[str, str | None]]:
+        return frozenset(map(with_error, self.findings))
+
+    @cached_property
     def evidence(self) -> frozenset[Finding]:
         """All that went wrong; empty unless that is known in full and is more than "exit code 1"."""
-        return frozenset(self._all_findings)
+        if self.verdict is not Verdict.CODE or not (self.signature and self.complete):
+            return frozenset()
+        return frozenset(self.findings or [Finding(self.signature)])
 
-    @property
+    @cached_property
     def errors(self) -> frozenset[tuple[str, str | None]]:
         """Its evidence, with the error of each test."""
-        return frozenset(map(with_error, self._all_findings))
-
-    @property
-    def _all_findings(self) -> tuple[Finding, ...]:
-        if self.verdict is not Verdict.CODE or not (self.signature and self.complete):
-            return ()
-        return self.findings or (Finding(self.signature),)
+        return frozenset(map(with_error, self.evidence))
 
     @property
     def job(self) -> Job:

@@ -71,12 +71,11 @@ class Case:
     def cured(self) -> Fact | None:
         """A time-out is left out, since a change that hangs looks just the same."""
         cures, reading = self.past.cures, self.reading
-        if (
-            not cures
-            or self.past.is_repeat
-            or has_listed_failures(reading.category, reading.findings)
-            or was_stopped(reading)
-        ):
+        if not cures or self._why_every_time() or has_listed_failures(reading.category, reading.findings):
+            return None
+        # Against a specific rule for a mistake, it takes a record that would earn an automatic rerun.
+        is_known_mistake = reading.verdict is Verdict.CODE and reading.confidence > CONFIDENT
+        if was_stopped(reading) or (is_known_mistake and not cures.is_trusted):
             return None
         return replace(cures, text=("Counted as a fault. ", *cures.text))
 
@@ -127,8 +126,9 @@ class Case:
 
     def why_retest_is_futile(self) -> str | None:
         """Return what shows that a code failure would come again."""
-        is_diagnostic = self.reading.category in DIAGNOSTICS and self.reading.confidence >= CONFIDENT
-        if is_diagnostic and not self.past.cures:
+        if self.past.cures or self.past.others:
+            return None
+        if self.reading.category in DIAGNOSTICS and self.reading.confidence >= CONFIDENT:
             return "the same source gives the same errors"
         return self._why_every_time()
 
@@ -152,6 +152,8 @@ class Case:
     def _why_not_flaky(self) -> str | None:
         if self.past.is_repeat:
             return "here it failed again on a rerun or a later commit"
+        if self.evidence.siblings.all_fail_alike:
+            return "here every job of the matrix has it"
         if self._files is None:
             return "the files that this change touches are not known" if self.reading.findings else None
         return "this change may touch its file" if any(map(self._files.may_touch, self.reading.findings)) else None

@@ -9,7 +9,12 @@ from bot.groups import grouped
 from bot.model import Finding, Location
 
 TEST_FILE = re.compile(r"(?<!la)test|spec|\.feature$|\.t$", re.IGNORECASE)
-DOCUMENT = re.compile(r"^docs?/|\.(?:md|rst|adoc)$|(?:^|/)(?:README|LICENSE|AUTHORS|CHANGELOG|NOTICE)(?:\.txt)?$")
+DOCUMENT = re.compile(
+    r"""(?!(?:.*/)?(?:tests?|specs?|testdata|fixtures)/)                          # which no test keeps as its data
+    (?: docs?/ | .*\.(?:md|rst|adoc)$ | (?:mkdocs|\.readthedocs)\.ya?ml$
+      | (?:.*/)?(?:README|LICENSE|AUTHORS|CHANGELOG|NOTICE)(?:\.txt)?$ )""",
+    re.VERBOSE,
+)
 
 
 class ChangedFiles:
@@ -41,7 +46,7 @@ class ChangedFiles:
     @property
     def documents(self) -> list[str]:
         """The top folders and files of a change that holds nothing but documentation. Empty for any other."""
-        if not all(DOCUMENT.search(path) and not TEST_FILE.search(path) for path in self._paths):
+        if not all(map(DOCUMENT.match, self._paths)):
             return []
         return list(dict.fromkeys("docs/" if path.startswith("docs/") else path for path in self._paths))
 

@@ -37,8 +37,10 @@ def matrices(results: Sequence[Result]) -> Mapping[tuple[str, ...], list[Result]
 
 
 def _siblings(matrix: Sequence[Result]) -> Siblings:
-    signatures = {result.diagnosis and result.diagnosis.signature for result in matrix}
+    causes = (
+        {cause_of(result.diagnosis) if result.diagnosis else None for result in matrix} if len(matrix) > 1 else {None}
+    )
     return Siblings(
         passed=sum(result.job.state is State.PASSED for result in matrix),
-        all_fail_alike=len(matrix) > 1 and len(signatures) == 1 and None not in signatures,
+        all_fail_alike=len(causes) == 1 and None not in causes,
     )

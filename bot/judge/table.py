@@ -106,9 +106,9 @@ def judge(reading: Diagnosis, evidence: Evidence = NO_EVIDENCE) -> Judgement:
     case, past = Case(reading, evidence), evidence.past
     row, reason, verdict = _first_row(case)
     confidence = 1.0 if case.correction else reason.confidence or reading.confidence
-    is_flaky = row.ground in (Ground.FLAKY, Ground.KNOWN) and bool(case.flaky()) and not past.on_base
+    flake = case.flaky() if row.ground in (Ground.FLAKY, Ground.KNOWN) and not past.on_base else None
     # Forks can't vouch for a rerun, but neither do they stand in the way of one that the log alone would get.
-    is_trusted = reason.is_trusted or (reading.verdict is FAULT and not past.lone_fault)
+    is_trusted = (flake or reason).is_trusted or (reading.verdict is FAULT and not past.lone_fault)
     category, summary = DESCRIPTIONS.get(row.ground) or _description(case, row, verdict)
     return Judgement(
         ground=row.ground,
@@ -119,10 +119,10 @@ def judge(reading: Diagnosis, evidence: Evidence = NO_EVIDENCE) -> Judgement:
         blame=row.blame or (Blame.ELSEWHERE if verdict is FAULT else Blame.UNCLEAR),
         reason=reason,
         notes=tuple(note for note in case.notes() if note.topic != reason.topic),
-        why_futile=row.why_futile or (case.why_retest_is_futile() if verdict is CODE and not is_flaky else None),
-        is_flaky=is_flaky,
+        why_futile=row.why_futile or (case.why_retest_is_futile() if verdict is CODE else None),
+        is_flaky=flake is not None,
         is_held=verdict is FAULT and past.outage is not None,
-        is_sure=is_trusted and (is_flaky or confidence >= CONFIDENT),
+        is_sure=is_trusted and (flake is not None or confidence >= CONFIDENT),
     )
 
 

@@ -64,6 +64,14 @@ def at_heads(connection: sa.Connection, repository_id: int, shas: Collection[str
     return dict(grouped((row.sha, PullRecord(*row)) for row in rows))
 
 
+def aimed_at(connection: sa.Connection, repository_id: int, base: str | None) -> set[int]:
+    return set(
+        connection.scalars(
+            sa.select(pulls.c.number).where(pulls.c.repository_id == repository_id, pulls.c.base == base)
+        )
+    )
+
+
 def awaiting(connection: sa.Connection, repository_id: int) -> list[PullRecord]:
     return [PullRecord(*row) for row in connection.execute(AWAITING, {"repository": repository_id})]
 

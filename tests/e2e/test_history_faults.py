@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.checks import conclusions
 from tests.support.logs import DISK_FULL, actions_log, failed_tests
-from tests.support.runs import CONFIG, fail, failing_pull
+from tests.support.runs import CONFIG, fail, failed_run, failing_pull
 from tests.support.waiting import body, comes_to_count, counts
 
 DNS = actions_log("fatal: unable to access 'https://git.example.com/a.git/': Could not resolve host: git.example.com")
@@ -341,3 +341,28 @@ async def test_a_fork_without_access_is_told_just_that(bot, repo):
     assert "> A pull request from a fork gets no secrets and no write access." in body(fork)
     assert body(fork).endswith("Next: ask a maintainer to run what needs secrets or write access.")
     assert "fork" not in body(own)
+
+
+async def test_a_shared_failure_excuses_neither_a_new_one_beside_it_nor_the_change_below_a_stack(bot, repo):
+    below = failing_pull(repo, RACE, author="ann")
+    failing_pull(repo, RACE, author="bob", base=below.branch)
+    await bot.settled()
+    assert "Probably not" not in body(below)
+    wider = repo.open_pull("cyd")
+    failed_run(wider, a=RACE, b=failed_tests("test_race", "test_new"))
+    await bot.settled()
+    assert counts(wider) == "2 code failures"
+    assert "Next: fix the failing tests" in body(wider)
+
+
+async def test_a_pass_that_ends_late_takes_back_a_shared_failure(bot, repo, later):
+    failing_pull(repo, RACE, author="ann")
+    await later(bot, minutes=2)
+    slow = repo.open_pull().start_run("CI", ["unit"])
+    await later(bot, minutes=2)
+    second = failing_pull(repo, RACE, author="bob")
+    await later(bot, minutes=2)
+    assert "Probably not" in body(second)
+    slow.succeed_rest()
+    await later(bot, minutes=6)
+    assert "Probably not" not in body(second)

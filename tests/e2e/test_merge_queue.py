@@ -77,3 +77,16 @@ async def test_a_pass_after_queueing_again_shows_a_flake_unless_a_push_came_betw
     await bot.settled()
     assert ("passed when queued again 1 time" in body(second)) is not was_pushed_to
     assert ("fix the failing test" in body(second)) is was_pushed_to
+
+
+@pytest.mark.parametrize("first_is_cured", [False, True])
+async def test_only_a_cure_of_the_change_ahead_clears_both_in_a_queue(bot, repo, later, first_is_cured):
+    ahead, behind = repo.open_pull("ann"), repo.open_pull("bob")
+    for pull in (ahead, behind):
+        fail(pull.enqueue(), failed_tests("test_race"))
+        await later(bot, minutes=2)
+    assert ("Probably not" in body(ahead), "Probably not" in body(behind)) == (False, True)
+    cured, waiting = (ahead, behind) if first_is_cured else (behind, ahead)
+    cured.enqueue().start_run("CI", ["unit"]).succeed_rest()
+    await later(bot, minutes=6)
+    assert ("Likely flaky" in body(waiting)) is first_is_cured

@@ -19,6 +19,7 @@ from bot.history.records import NextResult, Origin, Pass, Sighting, sighting_of
 from bot.history.store import passes, sightings
 from bot.judge.table import Ground
 from bot.model import Finding, RerunScope, Verdict
+from bot.store import pulls
 from bot.store.tables import metadata
 from tests.support.records import NOW, result, with_past
 
@@ -52,6 +53,8 @@ def stored(failures, passed=()):
     metadata.create_all(connection)
     sightings.add(connection, 1, failures)
     passes.add(connection, 1, passed)
+    for number in {sighting.pull for sighting in failures} - {None}:
+        pulls.update(connection, (1, number), base="main")
     return connection
 
 
@@ -362,3 +365,25 @@ def test_when_others_meet_a_failed_test(others, passed, is_shared):
 def test_when_a_fault_is_one_machines(category, passed, is_the_machines):
     found = past(fault(0, 1, category, host="elm"), others=[fault(600, 2, category, host="elm")], passed=passed)
     assert bool(found.machine) is is_the_machines
+
+
+def test_a_stranger_vouches_neither_for_one_of_two_flakes_nor_for_the_odds():
+    cured, stranger = {"next_result": NextResult.PASSED}, {"trusted": False, "author": "eve"}
+    flakes = [
+        failing("a", minutes=90, pull=2, **cured),
+        *(failing("b", minutes=n, pull=n, **cured, **stranger) for n in (70, 80)),
+    ]
+    assert not past(failing("a", "b", pull=1), others=flakes).cures.is_trusted
+    odd = {"verdict": Verdict.UNKNOWN, "signature": "odd"}
+    cures = [failure(90, pull=2, **odd, **cured), *(failure(n, pull=n, **odd, **cured, **stranger) for n in (70, 80))]
+    assert not past(failure(pull=1, **odd), others=cures).cures.is_trusted
+
+
+def test_only_the_attempt_before_makes_a_repeat():
+    attempts = [with_errors(error, minutes=9 - n, pull=1) for n, error in enumerate("abaa")]
+    assert [past(*attempts[:count]).is_repeat for count in (3, 4)] == [False, True]
+
+
+def test_reruns_during_an_outage_are_not_the_pull_requests_alone():
+    found = past(*(fault(n, 1) for n in (110, 70, 35, 0)), others=[fault(112, 2), fault(111, 3)])
+    assert (bool(found.outage), found.lone_fault) == (True, None)

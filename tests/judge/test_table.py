@@ -17,6 +17,7 @@ from tests.support.records import DIAGNOSES, fact, failed_tests
 TEST = failed_tests({"tests/test_pool.py::test_race": "assert 1 == 2"})
 COMPILE = replace(DIAGNOSES["code"], location=Location("src/gear.c", 3), findings=(Finding("c", path="src/gear.c"),))
 NETWORK = Diagnosis(Verdict.INFRASTRUCTURE, "network", "No route", signature="n", in_doubt=True)
+DEPENDENCY = Diagnosis(Verdict.CODE, "dependency", "No such package", confidence=0.95)
 VAGUE = Diagnosis(Verdict.CODE, "other", "Error", confidence=0.7, in_doubt=True)
 UNKNOWN, TIMEOUT = DIAGNOSES["unknown"], Diagnosis(Verdict.UNKNOWN, "timeout", "Timed out")
 EDITED = replace(NETWORK, change_link=ChangeLink.EDITED_STEP)
@@ -55,6 +56,10 @@ CASES = [
     (COMPILE, evidence(files=["src/gear.c"]), "changed-file", "code"),
     (UNKNOWN, evidence("cures"), "cured", "infrastructure"),
     (VAGUE, evidence("cures"), "cured", "infrastructure"),
+    (DEPENDENCY, evidence("cures", is_trusted=False), "flaky", "code"),
+    (DEPENDENCY, evidence("cures"), "cured", "infrastructure"),
+    (TEST, evidence("cures", siblings=Siblings(all_fail_alike=True)), "every-time", "code"),
+    (TEST, evidence(files=["docs/testing.md", "mkdocs.yml"]), "documents-only", "code"),
     (UNKNOWN, evidence("cures", is_repeat=True), "log-alone", "unknown"),
     (TEST, evidence("cures", "others"), "flaky", "code"),
     (COMPILE, evidence("cures"), "flaky", "code"),
@@ -107,6 +112,8 @@ def test_the_manual_prints_the_table():
         (COMPILE, evidence(), "the same source"),
         (replace(COMPILE, confidence=0.6), evidence(), None),
         (COMPILE, evidence("cures"), None),
+        (COMPILE, evidence("others"), None),
+        (TEST, evidence("cures", is_repeat=True), None),
     ],
 )
 def test_a_retest_is_futile_only_for_a_reason(reading, given_evidence, why):
@@ -139,3 +146,8 @@ def test_forks_alone_neither_earn_nor_prevent_an_automatic_rerun(reading, topics
 def test_only_a_maintainer_turns_a_failed_test_or_a_diagnostic_into_a_fault(reading, topics, files, opinion, is_repeat):
     judgement = judge(replace(reading, opinion=opinion), evidence(*topics, files=files, is_repeat=is_repeat))
     assert judgement.verdict is Verdict.CODE
+
+
+def test_a_known_issue_lends_no_trust_to_a_forks_flake():
+    judgement = judge(TEST, evidence("cures", is_trusted=False, known=ISSUE))
+    assert (judgement.is_flaky, judgement.is_sure) == (True, False)

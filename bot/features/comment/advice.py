@@ -138,8 +138,8 @@ def _help_needed(report: Report) -> Iterator[str]:
         yield "ask a maintainer to run what needs secrets or write access"
     if Ground.UNPAID in grounds:
         yield "ask the repository's owner to settle its billing before any retest"
-    if any(map(_is_upstream_break, report.causes)):
-        yield "tell a maintainer that other pull requests fail in the same way, and retest once that is mended"
+    if any(_is_upstream_break(cause) and not cause.is_queued for cause in report.causes):
+        yield "tell a maintainer if `/retest` does not help, since other pull requests fail in the same way"
     elif any(cause.judgement.ground is Ground.DOCUMENTS_ONLY and cause.judgement.why_futile for cause in report.causes):
         yield "ask a maintainer why this fails on a change to the documentation"
     if Ground.ON_BASE in grounds:

@@ -181,9 +181,10 @@ def _section(result: Result) -> Section:
 
 
 def _apart(result: Result) -> Hashable:
-    """Return what keeps jobs with one cause in entries of their own, since it calls for other advice."""
-    ground = result.ground if result.ground in (Ground.FIXED_ON_BASE, Ground.OPINION) else None
-    return ground, result.is_flaky, result.known_issue
+    """Return what keeps jobs in entries of their own, so that one job's excuse never covers another's failure."""
+    judgement = result.judgement
+    is_cleared = judgement.blame is Blame.ELSEWHERE and judgement.verdict is not Verdict.INFRASTRUCTURE
+    return judgement.ground if is_cleared or judgement.ground is Ground.OPINION else None, result.known_issue
 
 
 def _groups(section: Section, alike: list[Result]) -> list[list[Result]]:

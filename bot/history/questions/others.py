@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from bot.history.records import LOCAL, Pass, Sighting, count_sources, is_credible
 from bot.judge import Fact
-from bot.model import Name, Sentence, named_machine
+from bot.model import QUEUE_EVENT, Name, Sentence, named_machine
 from bot.text import listed
 
 SAME_TIME = timedelta(minutes=30)
@@ -19,7 +19,9 @@ def at_the_same_time(sighting: Sighting, same_cause: Sequence[Sighting]) -> list
     first = bisect_left(same_cause, sighting.ended - SAME_TIME, key=ended)
     near = same_cause[first : bisect_right(same_cause, sighting.ended + SAME_TIME, key=ended)]
     if not sighting.is_fault:
-        return _one_for_each_change(sighting, (other for other in near if not other.is_cured))
+        return _one_for_each_change(
+            sighting, (other for other in near if not (other.is_cured or is_queued_ahead(sighting, other)))
+        )
     if sighting.category not in LOCAL:
         return _one_for_each_change(sighting, near)
     # A full disk explains only the jobs of its own machine. Single-use ones are all alike for one job.
@@ -27,6 +29,12 @@ def at_the_same_time(sighting: Sighting, same_cause: Sequence[Sighting]) -> list
         return on_the_same_machine(sighting, near)
     same_job = (other for other in near if other.name == sighting.name and not named_machine(other.host))
     return _one_for_each_change(sighting, same_job)
+
+
+def is_queued_ahead(first: Sighting, second: Sighting) -> bool:
+    """In a merge queue, a change is tested together with those ahead of it, and so fails by their mistakes."""
+    is_queued = first.event == second.event == QUEUE_EVENT and first.pull != second.pull
+    return is_queued and first.began < second.began < first.ended + SAME_TIME
 
 
 def on_the_same_machine(sighting: Sighting, same_cause: Iterable[Sighting]) -> list[Sighting]:

@@ -1,11 +1,20 @@
 """Do reruns cure it? What keeps going away is chance, and a fault that keeps coming back is no longer excused."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
-from bot.history.records import LOCAL, UNRECORDED_ERROR, NextResult, Pass, Sighting, is_credible
+from bot.history.records import (
+    LOCAL,
+    SEVERAL_AUTHORS,
+    UNRECORDED_ERROR,
+    NextResult,
+    Pass,
+    Sighting,
+    count_sources,
+    is_credible,
+)
 from bot.judge import Fact
-from bot.model import QUEUE_EVENT, Name, Sentence, named_machine
+from bot.model import CONFIDENT, QUEUE_EVENT, Name, Sentence, named_machine
 from bot.text import count
 
 WINDOW = timedelta(days=30)
@@ -14,22 +23,20 @@ LONGEST_FAULT = timedelta(days=1)
 CLEARED = (NextResult.PASSED, NextResult.GONE)
 
 
-def flakes(sighting: Sighting, cured: Sequence[Sighting]) -> list[Sighting]:
-    """Return the cures of its least flaky finding, since each of them must have flaked with the same error."""
+def has_flaked(
+    sighting: Sighting, cured: Sequence[Sighting], is_trusted: Callable[[list[Sighting]], bool]
+) -> Fact | None:
+    """Each of its findings must have flaked with the same error. The least flaky one is cited."""
     elsewhere = [other for other in cured if other.is_flake and other.is_unrelated_to(sighting)]
     by_finding = [
         [other for other in elsewhere if {(finding, error), (finding, UNRECORDED_ERROR)} & other.errors]
         for finding, error in sighting.errors
     ]
-    return min(by_finding, key=len, default=[])
-
-
-def has_flaked(cures: Sequence[Sighting], *, is_trusted: bool) -> Fact | None:
-    if not cures:
+    if not (cures := min(by_finding, key=len)):
         return None
     how = "when queued again" if all(cure.event == QUEUE_EVENT for cure in cures) else "on a rerun"
     record = f"The same failure passed {how} {count(len(cures), 'time')} elsewhere in the last {WINDOW.days} days"
-    return Fact("cures", (record, ", last in ", cures[-1].place, "."), is_trusted)
+    return Fact("cures", (record, ", last in ", cures[-1].place, "."), all(map(is_trusted, by_finding)))
 
 
 def has_been_cured(sighting: Sighting, settled: Sequence[Sighting]) -> Fact | None:
@@ -44,7 +51,7 @@ def has_been_cured(sighting: Sighting, settled: Sequence[Sighting]) -> Fact | No
         return None
     record = f"The same failure passed on {len(cures):,} of {count(reruns, 'rerun')} elsewhere"
     text = (f"{record} in the last {WINDOW.days} days, last in ", cures[-1].place, ".")
-    return Fact("cures", text, is_credible(cures), odds)
+    return Fact("cures", text, odds >= CONFIDENT and count_sources(cures) >= SEVERAL_AUTHORS, odds)
 
 
 def since_last_pass(sighting: Sighting, own: Sequence[Sighting]) -> list[Sighting]:
@@ -57,8 +64,8 @@ def since_last_pass(sighting: Sighting, own: Sequence[Sighting]) -> list[Sightin
 
 
 def is_repeat(sighting: Sighting, streak: Sequence[Sighting]) -> bool:
-    earlier = (other for other in streak if other.sha != sighting.sha or other.next_result is NextResult.FAILED)
-    return any(other.is_like(sighting) for other in earlier)
+    earlier = [other for other in streak if other.sha != sighting.sha or other.next_result is NextResult.FAILED]
+    return bool(earlier) and earlier[-1].is_like(sighting)
 
 
 def lone_fault(stops: Sequence[Sighting], elsewhere: Pass | None) -> Fact | None:

@@ -106,9 +106,9 @@ def settled(connection: sa.Connection, repository_id: int, signature: str, since
 def cured(
     connection: sa.Connection, repository_id: int, since: datetime, findings: Collection[str] = ()
 ) -> list[Sighting]:
-    """Return the code failures that passed on a rerun. Given signatures of findings, only those that have one."""
+    """Return the code failures that passed on a rerun. Given a few findings' signatures, only those with one."""
     conditions: list[Condition] = [sa.literal_column(IS_CURED), failures.c.ended > since]
-    if findings:
+    if 0 < len(findings) <= MOST_VALUES:
         listed = sa.cast(failures.c.findings, sa.Text)
         conditions.append(sa.or_(*(listed.contains(f'"{finding}"') for finding in findings)))
     return find(connection, repository_id, *conditions)
@@ -135,7 +135,8 @@ def is_compared_with(repository_id: int, branch: str, jobs: Collection[str]) -> 
 
 def shown(connection: sa.Connection, repository_id: int, condition: Condition) -> list[Sighting]:
     """Return those that the comments of open pull requests show."""
-    heads = sa.select(pulls.c.sha).where(pulls.c.repository_id == repository_id, pulls.c.sha.is_not(None))
+    is_open = (pulls.c.repository_id == repository_id) & pulls.c.sha.is_not(None)
+    heads = sa.union(sa.select(pulls.c.sha).where(is_open), sa.select(pulls.c.queue_sha).where(is_open))
     is_shown = failures.c.sha.in_(heads) & failures.c.answers.is_not(None) & failures.c.next_result.is_(None)
     return find(connection, repository_id, is_shown, condition)
 
