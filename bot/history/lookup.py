@@ -115,7 +115,7 @@ class History:
 
     def _on_the_same_machine(self, sighting: Sighting) -> list[Sighting]:
         same_cause = self._same_cause(sighting)
-        found = others.on_the_same_machine(sighting, same_cause)
+        found = others.on_the_same_machine(sighting, (other for other in same_cause if other.name == sighting.name))
         if not (found and (sighting.category in LOCAL or self._is_one_machines(same_cause))):
             return []
         return self._with_no_pass_between(sighting, found, sighting.host)
