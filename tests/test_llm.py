@@ -216,7 +216,7 @@ async def test_it_sees_the_excerpt_and_a_redacted_part_of_the_context(model, adv
 @pytest.mark.skipif("llm_url" not in REAL, reason="set LLM_URL and LLM_MODEL to try a real server")
 async def test_a_real_server_speaks_the_protocol(caplog):
     async with aiohttp.ClientSession() as session:
-        judged = await SecondOpinion(session, LlmSettings.only(**REAL)).consider(UNKNOWN)
+        judged = await asked(SecondOpinion(session, LlmSettings.only(**REAL)), UNKNOWN)
     # A small model may reason badly, but the request must be accepted and the reply must have the form.
     assert not any(words in caplog.text for words in ("HTTP", "request failed", "no reply", "not the JSON"))
     assert judged == UNKNOWN or judged.confidence < CONFIDENT

@@ -48,6 +48,7 @@ class QueuedCommit:
 @dataclass(frozen=True)
 class PullDecision:
     commit: Commit
+    pull: Pull
     head: Sequence[Result]
     queue: QueuedCommit | None
     earlier: Mapping[str, EarlierFailure]  # by job key
@@ -67,15 +68,12 @@ class PullDecision:
 
     @cached_property
     def situation(self) -> Situation:
-        pull, failed_before = self.commit.pull, self.earlier.keys()
-        assert pull
-        arrived = pull.pushed or pull.created
-        return Situation(self.results, self.reruns, self.now, failed_before, pull.is_draft, arrived)
+        arrived = self.pull.pushed or self.pull.created
+        return Situation(self.results, self.reruns, self.now, self.earlier.keys(), self.pull.is_draft, arrived)
 
     @cached_property
     def plan(self) -> Plan:
-        is_open = self.commit.pull and self.commit.pull.is_open
-        return plan_retests(self.situation, self.requests, self.commit.config) if is_open else Plan()
+        return plan_retests(self.situation, self.requests, self.commit.config) if self.pull.is_open else Plan()
 
     @property
     def as_if_sent(self) -> "PullDecision":
@@ -84,11 +82,10 @@ class PullDecision:
 
     @cached_property
     def report(self) -> Report:
-        assert self.commit.pull
         notes = retest_notes(self.situation, self.plan, self._advanced, self.commit.config)
         return build_report(
             self.commit.api.repository,
-            self.commit.pull,
+            self.pull,
             self.results,
             removed=self.removed,
             may_quote=self.may_quote,

@@ -22,9 +22,16 @@ class History:
     """One repository's past at one moment, as it bears on the `present` failures. Each part is loaded once."""
 
     def __init__(
-        self, connection: sa.Connection, repository_id: int, now: datetime, present: Sequence[Sighting] = ()
+        self,
+        connection: sa.Connection,
+        repository_id: int,
+        now: datetime,
+        present: Sequence[Sighting] = (),
+        *,
+        is_base_read: bool = True,
     ) -> None:
         self._scope, self._now, self._present = (connection, repository_id), now, present
+        self._is_base_read = is_base_read
         self._signatures = set(sorted({found.signature for found in present if found.signature})[:MOST_CAUSES])
         self.recent, self.sickness, self.outage = cache(self._recent), cache(self._sickness), cache(self._outage)
         self._settled = cache(lambda signature: sightings.settled(*self._scope, signature, now - reruns.WINDOW))
@@ -73,7 +80,9 @@ class History:
         return machines.find_sickness(host, jobs, [other for name in signatures for other in self.recent(name)])
 
     def _are_trusted(self, cures: list[Sighting]) -> bool:
-        return is_credible(cures) or any(sightings.was_rerun_by_maintainer(*self._scope, cure) for cure in cures)
+        """Nothing is rerun for a flake that may yet turn out to be the base's."""
+        by_maintainer = (sightings.was_rerun_by_maintainer(*self._scope, cure) for cure in cures)
+        return self._is_base_read and (is_credible(cures) or any(by_maintainer))
 
     def _recent(self, signature: str | None) -> list[Sighting]:
         """What a change added is that change's alone, however much it looks like a fault."""
@@ -85,7 +94,7 @@ class History:
 
     def _sickness(self, host: str) -> machines.Sickness | None:
         found = self.last_sickness(host, self._now - machines.WINDOW)
-        return found if found and found.is_current(self._now) else None
+        return found if found and self._now - found.faults[-1].ended < machines.IDLE else None
 
     def _outage(self, signature: str | None) -> outages.Outage | None:
         """One machine's fault is no outage while its jobs pass on others."""
@@ -145,15 +154,15 @@ class History:
             past = replace(past, outage=outage.fact)
         is_explained = past.outage and fault.category not in LOCAL
         lone = [] if is_explained else self._lone_stops(fault, [stop for stop in streak if stop.is_fault])
-        if not (own and (lone or reruns.lasting_stops(fault, same_cause, None))):
+        if not (own and (lone or reruns.lasting_fault(fault, same_cause, None))):
             return past
-        elsewhere = passes.last_of(*self._scope, fault.job, passes.not_on({other.sha for other in own}))
-        lasting = reruns.lasting_stops(fault, same_cause, elsewhere)
+        elsewhere = passes.last_of(*self._scope, fault.job, passes.SHA.not_in({other.sha for other in own}))
+        lasting = reruns.lasting_fault(fault, same_cause, elsewhere)
         lone_fault = reruns.lone_fault(lone, elsewhere) if lone else None
         return replace(
             past,
             lone_fault=lone_fault,
-            lasting_fault=reruns.lasting_fault(lasting) if lasting else None,
+            lasting_fault=lasting,
             awaits_pass=bool(lasting or (lone and not lone_fault)),
         )
 

@@ -9,10 +9,19 @@ from operator import attrgetter
 from bot.history.lookup import History
 from bot.history.next_results import follow_up, of_removed_jobs
 from bot.history.questions.others import SAME_TIME, is_queued_ahead
-from bot.history.records import NextResult, Origin, Pass, Sighting, identity, precise_time, shortened, sighting_of
+from bot.history.records import (
+    NextResult,
+    Origin,
+    Pass,
+    Sighting,
+    identity,
+    pass_of,
+    precise_time,
+    sighting_of,
+)
 from bot.history.store import branches, passes, sightings
 from bot.judge import Evidence, Result, has_own_failure, mark_consequences
-from bot.model import QUEUE_EVENT, Job, State, Verdict, named_machine
+from bot.model import QUEUE_EVENT, State, Verdict
 from bot.store import Connection, Mark, Task, TaskKind, pulls
 
 
@@ -40,8 +49,7 @@ def store_results(
     followed = list(follow_up(earlier, results, origin, now))
     sightings.amend(connection, repository_id, followed, *sightings.NEXT_RESULT)
     # Webhooks tell of passes too, but only those of Actions name the machine.
-    placed = [result.job for result in results if result.job.state is State.PASSED and named_machine(result.job.host)]
-    passes.add(connection, repository_id, [_pass(job, origin, now) for job in placed if job.finished])
+    passes.add(connection, repository_id, filter(None, (pass_of(result.job, origin, now) for result in results)))
     return failed + followed
 
 
@@ -88,13 +96,20 @@ def present_sightings(results: Sequence[Result], origin: Origin, now: datetime) 
 
 
 def with_pasts(
-    connection: Connection, repository_id: int, origin: Origin, branch: str, results: Sequence[Result], now: datetime
+    connection: Connection,
+    repository_id: int,
+    origin: Origin,
+    branch: str,
+    results: Sequence[Result],
+    now: datetime,
+    *,
+    is_base_read: bool = True,
 ) -> list[Result]:
     """Give each failed job its past. `branch` is the pull request's base."""
     assert origin.pull is not None
     if not (present := present_sightings(results, origin, now)):
         return list(results)
-    history = History(connection, repository_id, now, present)
+    history = History(connection, repository_id, now, present, is_base_read=is_base_read)
     own = sightings.of_pull(connection, repository_id, origin.pull)
     # A job that two pull requests share is stored as the first one's.
     own += [
@@ -163,11 +178,3 @@ def _add_failures(
     sightings.add(connection, repository_id, new)
     sightings.amend(connection, repository_id, changed, *owner, *sightings.DIAGNOSIS)
     return new + changed
-
-
-def _pass(job: Job, origin: Origin, now: datetime) -> Pass:
-    assert job.finished
-    assert job.host
-    _, workflow, name = identity(job)
-    ended, seconds = precise_time(job.finished, now), (job.finished - (job.started or job.finished)).total_seconds()
-    return Pass(origin.sha, name, job.finished, ended, workflow, shortened(job.host), job.url, seconds or None)

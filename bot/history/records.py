@@ -8,7 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from bot.judge import CUT_SHORT, Ground, Result, cause_of, has_listed_failures
-from bot.model import Diagnosis, Finding, Job, Name, State, Verdict
+from bot.model import Diagnosis, Finding, Job, Name, State, Verdict, named_machine
 
 Identity = tuple[str, str, str]  # system, pipeline and name with shard: one job, whichever event started it
 
@@ -200,9 +200,17 @@ def identity(job: Job) -> Identity:
     return job.system, shortened(job.pipeline or job.workflow), shortened(job.sharded_name)
 
 
+def pass_of(job: Job, origin: Origin, now: datetime) -> Pass | None:
+    """Return None unless the job passed on a named machine."""
+    if not (job.state is State.PASSED and job.finished and (host := named_machine(job.host))):
+        return None
+    _, workflow, name = identity(job)
+    ended, seconds = precise_time(job.finished, now), (job.finished - (job.started or job.finished)).total_seconds()
+    return Pass(origin.sha, name, job.finished, ended, workflow, shortened(host), job.url, seconds or None)
+
+
 def sighting_of(result: Result, origin: Origin, now: datetime) -> Sighting:
     job, diagnosis = result.job, result.diagnosis
-    assert job.state is State.FAILED
     began = precise_time(job.started or job.finished, now)
     failure = Sighting(
         *(origin.sha, job.id, *identity(job), job.event, began, precise_time(job.finished, now)),

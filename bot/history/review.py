@@ -4,7 +4,7 @@ A task runs once at a time across all replicas, so no two probes of one outage c
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from bot.history.lookup import RECENT, History
@@ -13,12 +13,6 @@ from bot.history.records import Sighting
 from bot.history.store import sightings
 from bot.model import Verdict, named_machine
 from bot.store import Connection, pulls
-
-
-@dataclass(frozen=True, slots=True)
-class CauseReview:
-    wake: set[int]  # pull requests
-    again_at: datetime | None = None
 
 
 def review_base(
@@ -33,23 +27,26 @@ def review_base(
     return _outdated(connection, repository_id, History(connection, repository_id, now, shown), shown)
 
 
-def review_cause(connection: Connection, repository_id: int, signature: str, now: datetime) -> CauseReview:
+def review_cause(
+    connection: Connection, repository_id: int, signature: str, now: datetime
+) -> tuple[set[int], datetime | None]:
+    """Return the pull requests to wake, and when to look again."""
     shown = sightings.shown(connection, repository_id, sightings.has_signature(signature, now - RECENT))
     history = History(connection, repository_id, now, shown)
     # The jobs of one matrix get the same answers, except from their machines.
     distinct = {(sighting.sha, named_machine(sighting.host), sighting.errors): sighting for sighting in shown}
     wake = _outdated(connection, repository_id, history, list(distinct.values()))
     if not (outage := history.outage(signature)):
-        return CauseReview(wake)
+        return wake, None
     held = [sighting for sighting in shown if sighting.is_held and not sighting.probed]
     if not held:
-        return CauseReview(wake, outage.expires)
+        return wake, outage.expires
     if now < outage.next_probe:
-        return CauseReview(wake, min(outage.next_probe, outage.expires))
+        return wake, min(outage.next_probe, outage.expires)
     probe = held[-1]
     assert probe.pull
     sightings.amend(connection, repository_id, [replace(probe, probed=now)], "probed")
-    return CauseReview(wake | {probe.pull}, now + LONGEST_PAUSE)
+    return wake | {probe.pull}, now + LONGEST_PAUSE
 
 
 def _outdated(connection: Connection, repository_id: int, history: History, shown: Sequence[Sighting]) -> set[int]:

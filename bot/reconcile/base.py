@@ -45,9 +45,9 @@ async def base_jobs(services: Services, commit: Commit) -> list[Job]:
 
 async def watch_cause(services: Services, api: RepositoryAPI, signature: str) -> Followup:
     def step(connection: Connection) -> Followup:
-        review = review_cause(connection, api.repository.id, signature, datetime.now(UTC))
-        services.schedule(connection, [Mark(Task.pull(api.repository.id, number)) for number in review.wake])
-        return Followup.at(review.again_at)
+        wake, again_at = review_cause(connection, api.repository.id, signature, datetime.now(UTC))
+        services.schedule(connection, [Mark(Task.pull(api.repository.id, number)) for number in wake])
+        return Followup.at(again_at)
 
     return await services.database.run(step)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from bot.ci.protocol import Commit
 from bot.features.known_issues import queries as known_issues
 from bot.features.known_issues.evidence import with_known_issues
 from bot.features.known_issues.policy import (
@@ -19,6 +18,7 @@ from bot.features.known_issues.policy import (
 from bot.features.known_issues.publisher import load_known_issues
 from bot.features.merge_check.policy import CHECK_NAME, mark_blocking, mark_ignored
 from bot.features.reconciliation import PullDecision
+from bot.github.repository import RepositoryAPI
 from bot.judge import Change, ChangedFiles, Correction, Result, has_own_failure, with_evidence
 from bot.model import Job, State, Verdict
 from bot.reconcile.context import pull_diff
@@ -36,17 +36,15 @@ class Guidance:
     required_checks: Set[str] = frozenset()
 
 
-async def load_guidance(services: Services, commit: Commit, jobs: Iterable[Job]) -> Guidance:
+async def load_guidance(services: Services, api: RepositoryAPI, base: str, jobs: Iterable[Job]) -> Guidance:
     """It costs calls, and so is empty until a job has failed."""
-    api, pull = commit.api, commit.pull
-    assert pull
     if not any(job.state is State.FAILED for job in jobs):
         return Guidance()
-    key = "required", api.repository.id, pull.base
+    key = "required", api.repository.id, base
     issues, corrections, required = await asyncio.gather(
         load_known_issues(services, api),
         services.database.run(known_issues.corrections_of, api.repository.id),
-        services.optional(api, key, lambda: api.required_checks(pull.base), frozenset[str]()),
+        services.optional(api, key, lambda: api.required_checks(base), frozenset[str]()),
     )
     return Guidance(issues, corrections, required or frozenset())
 
@@ -55,20 +53,19 @@ async def judged(services: Services, decision: PullDecision, guidance: Guidance 
     commit, queue = decision.commit, decision.queue
     if guidance is None or queue:  # a failure in the queue may need it when the head does not
         results = (*decision.head, *(queue.results if queue else ()))
-        guidance = await load_guidance(services, commit, (result.job for result in results))
+        guidance = await load_guidance(services, commit.api, decision.pull.base, (result.job for result in results))
     if queue:
-        queue = replace(queue, results=await _judged(services, commit, queue.sha, queue.results, guidance))
+        queue = replace(queue, results=await _judged(services, decision, queue.sha, queue.results, guidance))
     if decision.override:
         guidance = replace(guidance, required_checks=guidance.required_checks - {CHECK_NAME})
-    return replace(decision, head=await _judged(services, commit, commit.sha, decision.head, guidance), queue=queue)
+    return replace(decision, head=await _judged(services, decision, commit.sha, decision.head, guidance), queue=queue)
 
 
 async def _judged(
-    services: Services, commit: Commit, sha: str, results: Sequence[Result], guidance: Guidance
+    services: Services, decision: PullDecision, sha: str, results: Sequence[Result], guidance: Guidance
 ) -> list[Result]:
-    """`commit` is the pull request's head. `sha` is what the results are of, which may be in its merge queue."""
-    pull, repository_id = commit.pull, commit.api.repository.id
-    assert pull
+    """`sha` is what the results are of: the pull request's head, or its commit in the merge queue."""
+    commit, pull, repository_id = decision.commit, decision.pull, decision.commit.api.repository.id
     matches = await _matches(services, repository_id, results, guidance.issues)
     may_be_its = any(
         has_own_failure(result) and result.reading.verdict is not Verdict.INFRASTRUCTURE for result in results

@@ -2,9 +2,8 @@
 
 from datetime import UTC, datetime
 
-from bot.github import payloads
 from bot.github.errors import unless_missing
-from bot.github.payloads import Json
+from bot.github.payloads import Json, login, moment, own_branch, queued_pull
 from bot.github.replies import PAGE
 from bot.github.repository import RepositoryAPI
 from bot.history.records import precise_time
@@ -21,11 +20,9 @@ async def locate(services: Services, api: RepositoryAPI, sha: str, branch: str) 
     runs = [] if numbers else await api.runs(sha)
     numbers = numbers or await pull_numbers(api, sha, branch, runs)
     places = [
-        branches.BranchCommit(
-            sha, name, precise_time(payloads.moment(run.get("created_at")), now), True, payloads.queued_pull(name)
-        )
+        branches.BranchCommit(sha, name, precise_time(moment(run.get("created_at")), now), True, queued_pull(name))
         for run in runs
-        if (name := payloads.own_branch(run))
+        if (name := own_branch(run))
     ]
 
     def hand_over(connection: Connection) -> None:
@@ -50,8 +47,8 @@ async def pull_numbers(api: RepositoryAPI, sha: str, branch: str | None, runs: l
     for owner, head_branch in heads:
         if found := await api.pulls_from(owner, head_branch):
             return [pull.number for pull in found if pull.sha == sha]
-    own = [branch, *map(payloads.own_branch, runs)]
-    if api.repository.default_branch in own or any(map(payloads.queued_pull, own)):
+    own = [branch, *map(own_branch, runs)]
+    if api.repository.default_branch in own or any(map(queued_pull, own)):
         return []
     recent = await api.recent_pulls()
     numbers = [pull.number for pull in recent if pull.sha == sha]
@@ -69,4 +66,4 @@ def _named_by(runs: list[Json], repository: Repository, sha: str) -> list[int]:
 
 
 def _head(run: Json) -> tuple[str, str]:
-    return payloads.login(run["head_repository"].get("owner")), run.get("head_branch") or ""
+    return login(run["head_repository"].get("owner")), run.get("head_branch") or ""

@@ -45,10 +45,11 @@ async def read_and_judge(
     await requests.review()
     jobs = await services.systems.jobs(commit) if is_followed else []
     (head, queue), guidance = await asyncio.gather(
-        read_results(services, commit, record, jobs), load_guidance(services, commit, jobs)
+        read_results(services, commit, pull, record, jobs), load_guidance(services, api, pull.base, jobs)
     )
     decision = PullDecision(
         commit=commit,
+        pull=pull,
         head=head.results,
         queue=queue,
         earlier=head.earlier,

@@ -21,10 +21,8 @@ LATE_EVENT = timedelta(minutes=10)  # by which the news of a pull request's queu
 
 
 async def read_results(
-    services: Services, commit: Commit, record: PullRecord, jobs: Sequence[Job]
+    services: Services, commit: Commit, pull: Pull, record: PullRecord, jobs: Sequence[Job]
 ) -> tuple[DiagnosedJobs, QueuedCommit | None]:
-    pull = commit.pull
-    assert pull
     head = await _read_commit(services, commit, pull, jobs)
     queued = await services.database.run(branches.last_queued, commit.api.repository.id, pull.number)
     if queued is None:
@@ -58,17 +56,10 @@ async def _read_commit(services: Services, commit: Commit, pull: Pull, jobs: Seq
     await services.database.run(record)
     results = await with_removed_text(services, commit, results)  # only now, so that the history never gets it
     backfill = await backfill_base(services, commit, pull.base, present_sightings(results, origin, datetime.now(UTC)))
-    results = await services.database.run(with_pasts, repository_id, origin, pull.base, results, datetime.now(UTC))
-    if not backfill.is_complete:
-        results = [_with_untrusted_cures(result) for result in results]
+    results = await services.database.run(
+        with_pasts, repository_id, origin, pull.base, results, datetime.now(UTC), is_base_read=backfill.is_complete
+    )
     return DiagnosedJobs(results, diagnosed.earlier, diagnosed.retry_at or backfill.retry_at)
-
-
-def _with_untrusted_cures(result: Result) -> Result:
-    """Nothing is rerun for a flake that may turn out to be the base's."""
-    past = result.evidence.past
-    past = replace(past, cures=past.cures and replace(past.cures, is_trusted=False))
-    return replace(result, evidence=replace(result.evidence, past=past))
 
 
 def _from_queue(result: Result) -> Result:

@@ -108,9 +108,9 @@ class Triage:
         now = self._agenda.now
         if task.kind is TaskKind.INCIDENTS:
             return now + RECHECK if review_incidents(self._scope[0], REPOSITORY, Config(), now)[1] else None
-        review = review_cause(*self._scope, task.subject, now)
-        self._wake(review.wake)
-        return review.again_at
+        wake, again_at = review_cause(*self._scope, task.subject, now)
+        self._wake(wake)
+        return again_at
 
     def _wake(self, numbers: Iterable[int]) -> None:
         for number in sorted(self.heads.keys() & set(numbers)):

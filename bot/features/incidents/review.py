@@ -33,8 +33,8 @@ def review_incidents(
 def find_suspects(connection: Connection, repository_id: int, first: Sighting) -> policy.Suspects:
     """`first` is a job's first failure on a base branch since it last passed there."""
     assert first.branch
-    earlier = passes.on(branches.shas_until(repository_id, first.branch, first.position))
-    if not (last_pass := passes.last_of(connection, repository_id, first.job, earlier)):
+    earlier = branches.shas_until(repository_id, first.branch, first.position)
+    if not (last_pass := passes.last_of(connection, repository_id, first.job, passes.SHA.in_(earlier))):
         return policy.Suspects(None, first.sha, first.suspects)
     start = branches.position(connection, repository_id, last_pass.sha, first.branch)
     later = branches.after(connection, repository_id, first.branch, start)

@@ -48,7 +48,7 @@ def _repeats(
     every_time = _failed_tests(result) & (on_rerun | in_whole_matrix)
     if not (on_rerun or every_time):
         return Repeats()
-    passed = passes.latest(connection, repository_id, job, RECENT_PASSES, passes.not_on([sha]))
+    passed = passes.latest(connection, repository_id, job, RECENT_PASSES, passes.SHA.not_in([sha]))
     mostly_passes_since = passed[-1].finished if len(passed) == RECENT_PASSES else None
     failed = sightings.of_job_elsewhere(
         connection, repository_id, identity(job), number, mostly_passes_since or now - WINDOW

@@ -31,8 +31,7 @@ KIND = sa.case(
     ((JUDGED == Verdict.CODE) & (F.next_result == NextResult.PASSED), "flaky"),
     else_=JUDGED,
 )
-IS_FAULT = F.verdict == Verdict.INFRASTRUCTURE
-MAY_BE_THE_MACHINE = IS_FAULT | (F.category == "timeout")
+MAY_BE_THE_MACHINE = (F.verdict == Verdict.INFRASTRUCTURE) | (F.category == "timeout")
 ANY = sa.true()
 JOBS, HOURS = sa.func.count(), sa.func.sum(sa.type_coerce(F.ended, sa.Float) - sa.type_coerce(F.began, sa.Float)) / 3600
 PASSED, FAILED = (

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from bot.history.records import LOCAL, Pass, Sighting, count_sources, is_credible
 from bot.judge import Fact
@@ -30,9 +30,6 @@ class Sickness:
     def record(self) -> str:
         return f"failed {len(self.faults)} of its last {self.jobs} jobs"
 
-    def is_current(self, now: datetime) -> bool:
-        return now - self.faults[-1].ended < IDLE
-
     def fact(self, *, is_quotable: bool) -> Fact:
         cause = self.cause[:1].lower() + self.cause[1:] if self.cause[1:2].islower() else self.cause
         machine, link = Name(self.host) if is_quotable else "this job's machine", Name(cause, self.faults[-1].url)
@@ -44,10 +41,7 @@ def find_sickness(host: str, jobs: Sequence[Sighting | Pass], others: Sequence[S
     if not named_machine(host):
         return None
     recent = jobs[-RECENT_JOBS:]
-    failed = [job for job in recent if isinstance(job, Sighting)]
-    # One change can make every one of its jobs hang.
-    hangs_for_all = len({(job.pull, job.branch) for job in failed if job.is_timeout}) > 1
-    suspect = [job for job in failed if job.is_fault or (hangs_for_all and job.is_timeout)]
+    suspect = [job for job in recent if isinstance(job, Sighting) and (job.is_fault or job.is_timeout)]
     # The longest run of its last jobs that qualifies, since it may have been well until an hour ago.
     for start in range(len(recent)):
         faults = [job for job in suspect if job in recent[start:]]
@@ -60,7 +54,7 @@ def find_sickness(host: str, jobs: Sequence[Sighting | Pass], others: Sequence[S
 
 
 def _is_one_changes(faults: Sequence[Sighting], jobs: Sequence[Sighting | Pass]) -> bool:
-    """One change can fill the disk or the memory in every one of its jobs."""
+    """One change can hang, or fill the disk or the memory, in every one of its jobs."""
     signatures = {job.signature for job in faults}
     return count_sources(job for job in jobs if isinstance(job, Sighting) and job.signature in signatures) < 2
 

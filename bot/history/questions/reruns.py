@@ -88,24 +88,20 @@ def lone_fault(stops: Sequence[Sighting], elsewhere: Pass | None) -> Fact | None
     return Fact("lone", (*text, ", and nothing elsewhere explains it. This change may be the cause."))
 
 
-def lasting_stops(sighting: Sighting, faults: Sequence[Sighting], last_pass: Pass | None) -> list[Sighting]:
-    """Return the job's stops with this fault since it last passed anywhere, if they have gone on for too long."""
+def lasting_fault(sighting: Sighting, faults: Sequence[Sighting], last_pass: Pass | None) -> Fact | None:
+    """Say so if the job has stopped with this fault for too long, since it last passed anywhere."""
     same = [other for other in faults if other.identity == sighting.identity]
     cleared = [other.next_at for other in same if other.next_result in CLEARED and other.next_at]
     since = max([*cleared, last_pass.ended] if last_pass else cleared, default=None)
     streak = [other for other in same if since is None or other.ended > since]
-    if not (streak and streak[-1].ended - streak[0].ended > LONGEST_FAULT):
-        return []
     # Two faults on different pull requests, days apart in a quiet repository, may be chance.
-    is_own = all(other.pull == sighting.pull for other in streak)
-    return streak if is_own or (len(streak) > 2 and is_credible(streak)) else []
-
-
-def lasting_fault(stops: Sequence[Sighting]) -> Fact:
-    day = f"{stops[0].ended.day} {stops[0].ended:%b}"
+    is_proven = all(other.pull == sighting.pull for other in streak) or (len(streak) > 2 and is_credible(streak))
+    if not (streak and is_proven and streak[-1].ended - streak[0].ended > LONGEST_FAULT):
+        return None
+    day = f"{streak[0].ended.day} {streak[0].ended:%b}"
     text = (
         f"No longer counted as a fault: the job has stopped like this for more than a day (first on {day}, in ",
-        stops[0].place,
+        streak[0].place,
         ") and has not passed since. Something that it needs may be gone for good, so a retest is unlikely to help.",
     )
     return Fact("lasting", text)

@@ -19,6 +19,7 @@ CLOCK_STEP = timedelta(seconds=1)  # to which GitHub cuts its times
 USUAL_PASSES = 9  # the latest, whose median is a job's usual duration
 NAMES = [field.name for field in fields(Pass)]
 DETAILS = ("workflow", "host", "seconds", "run")
+SHA = passes.c.sha  # for conditions on the commit
 COLUMNS = [passes.c[name] for name in NAMES]
 
 
@@ -80,14 +81,6 @@ def any_on_another_machine(
 def any_on(connection: sa.Connection, repository_id: int, sha: str, since: datetime) -> bool:
     is_there = (passes.c.touched > since) & (passes.c.repository_id == repository_id) & (passes.c.sha == sha)
     return bool(connection.scalar(sa.select(sa.exists().where(is_there))))
-
-
-def on(shas: sa.Select[str]) -> sa.ColumnElement[bool]:
-    return passes.c.sha.in_(shas)
-
-
-def not_on(shas: Collection[str]) -> sa.ColumnElement[bool]:
-    return passes.c.sha.not_in(shas)
 
 
 def latest(
