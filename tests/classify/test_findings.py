@@ -125,6 +125,12 @@ FAILURES = {
         "src/gear.cpp",
         5,
     ),
+    "a file named in a heading": (
+        f"FILE: {ROOT}/src/Gear.php\nFOUND 1 ERROR AFFECTING 1 LINE\n 12 | ERROR | Missing function comment\n",
+        "Missing function comment",
+        "src/Gear.php",
+        12,
+    ),
     "include chain": (
         f"In file included from {STL}/vector.h:63,\n                 from {ROOT}/src/gear.h:2,\n"
         f"                 from {ROOT}/src/gear.cpp:1:\n{STL}/list.h:79:51: error: expected unqualified-id\n",

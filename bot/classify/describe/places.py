@@ -9,7 +9,7 @@ from bot.classify.workspace import Workspace, is_dependency
 from bot.model import Location
 
 _POINTER = re.compile(rf"(?:-->|┌─) {stacks.FILE}:(?P<line>\d{{1,9}})")
-_HEADING = re.compile(rf"(?!.*\.{{4}})(?:In |stacks.FILE: )?{stacks.FILE}(?:(?::| line )(?P<line>\d{{1,9}})[:.\d-]*)?$")
+_HEADING = re.compile(rf"(?!.*\.{{4}})(?:In |FILE: )?{stacks.FILE}(?:(?::| line )(?P<line>\d{{1,9}})[:.\d-]*)?$")
 _CHAIN_LINES = 80
 _NEW_ERROR = re.compile(r"[:)] ?(?:fatal )?error\b")
 _REQUIRED = re.compile(r": +(?:recursively )?required (?:from|by)|: +in .constexpr. expansion|inlined from ")
