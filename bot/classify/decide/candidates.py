@@ -31,7 +31,7 @@ from bot.groups import grouped
 from bot.model import Verdict
 
 VERDICTS = (Verdict.CODE, Verdict.INFRASTRUCTURE, Verdict.UNKNOWN)
-_LAST_LINES, _NEAR = 40, 30  # of substance
+_LAST_LINES, _NEAR = 20, 30  # of substance
 _FIRST_HITS, _LAST_HITS = 2, 4  # of each rule
 _FIRST_FAILURES = 30
 _OTHER_BUILD = 200  # lines between two diagnostics

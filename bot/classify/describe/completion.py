@@ -22,7 +22,7 @@ NO_CASES: Sentence = ("a test program that names no case may have stopped at its
 
 _CLOSING_LINES = 2000  # a runner prints the failures' details, or coverage, around its summary
 _NAMED_STEPS = 3
-_WENT_ON = re.compile(rb"Finished: UNSTABLE")  # Jenkins's result for failed tests in a build that no step ended
+_WENT_ON = "Finished: UNSTABLE"  # Jenkins's result for failed tests in a build that no step ended
 _SKIPPED_STAGE = b"skipped due to earlier"
 # Commands that run no test and no linter, and so can't have printed the failure.
 _SET_UP = re.compile(
@@ -86,7 +86,7 @@ def why_unfinished(failed_steps: Sequence[StepLog], clues: Clues) -> Sentence | 
 def _of_job(failed_steps: Sequence[StepLog], clues: Clues) -> Sentence | None:
     scan = failed_steps[0].scan
     if clues.skipped_steps is None:
-        is_unstable = any(scan.transcript.search(_WENT_ON))
+        is_unstable = any(hit.text == _WENT_ON for hit in scan.having(Role.STEP_FAILED))
         return None if is_unstable and not scan.transcript.count(_SKIPPED_STAGE, 1, scan.last_line) else STEPS_UNKNOWN
     if skipped := [name for name in clues.skipped_steps if not _ONLY_SAVES.match(name)]:
         names = [part for name in skipped[:_NAMED_STEPS] for part in (", ", Name(name))][1:]

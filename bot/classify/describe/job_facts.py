@@ -8,9 +8,6 @@ from bot.model import Diagnosis
 
 _MOST_ARTIFACTS = 50
 _LAST_LINES = 2000  # of a step, in which an unfinished test is looked for
-_UPLOADED = re.compile(
-    rb"! Final size is \d+ bytes\. Artifact ID is (\d{1,18})\b"
-)  # a rare first byte is quick to find
 _STARTED = re.compile(
     r"\[ RUN +\] (\S+)|=== (?:RUN|CONT) +(\S+)|Start +\d+: (\S+)$|Running ([a-z]\w*(?:\.\w+)*\.[A-Z][\w$]+)$"
     r"|test (\S+) (?:has been running for|\.\.\.$)|(\S+\.py::\S+)$|(\w+ \([\w.]+\)) \.\.\.$|(\S.* > .*) STARTED$"
@@ -21,7 +18,7 @@ _PROMPT = re.compile(r"^(?:##\[\w+\]|\[command\])?(?:Run |[$+]+ )?")
 
 
 def with_job_facts(diagnosis: Diagnosis, log: StepLog) -> Diagnosis:
-    uploaded = dict.fromkeys(int(match[1]) for match in log.scan.transcript.search(_UPLOADED))
+    uploaded = dict.fromkeys(int(hit.groups["id"]) for hit in log.scan.having(Role.ARTIFACT))
     running = (_unfinished_test(log) or _last_command(log)) if diagnosis.category == "timeout" else None
     artifacts, step_line = tuple(uploaded)[-_MOST_ARTIFACTS:], _line_in_step(diagnosis.line, log)
     return replace(diagnosis, artifacts=artifacts, running=running and shown(running), step_line=step_line)

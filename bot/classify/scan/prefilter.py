@@ -22,7 +22,7 @@ _ANYTHING = frozenset({""})
 _RARE_LENGTH = 9
 _ALARMING = re.compile("Error:|Exception:|FAILED|not ok")  # short, but rare in all but the lines that are wanted
 # What passing logs are full of, and so counts for less.
-_COMMON = re.compile(r"[\d ]|Tests run|Failures:|Errors:|,|Time elapsed|WARNING|\[ERROR\]|coverage")
+_COMMON = re.compile(r"[\d ]|Tests run|Failures:|Errors:|,|Time elapsed|WARNING|\[ERROR\]|coverage|Exception|Testcase")
 # A line is matched without its timestamp and indentation, which the raw text still has.
 _LOOSER = {"^": r"(?:^|[^!-=?-\\^-~])", "$": r"[ \t]*(?:\r|$)", r"\s": r"[^\S\n]", r"\W": r"[^\w\n]"}
 

@@ -41,6 +41,7 @@ class Role(StrEnum):
     PASSED = "passed"
     HOST = "host"
     WORKSPACE = "workspace"
+    ARTIFACT = "artifact"
     # Marks, which are tried only on candidate lines
     QUOTE = "quote"
     ASSERTION = "assertion"

@@ -16,7 +16,7 @@ from bot.classify.scan.text import bare
 
 FAR = 100  # lines of substance from the end of a step, beyond which they are not counted
 _TAIL = 1500  # the lines in which those are looked for, blank ones included
-_END = 80  # the lines that the loose rules read
+_END = 50  # the lines that the loose rules read
 STACK_FRAME = re.compile(
     r"""(?:\[\w+\]\s+)?(?:at \S|from \S+:\d+:in |File ".*", line \d|\.\.\. \d+ (?:more|common)|#\d+ +0x)"""
 )
