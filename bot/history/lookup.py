@@ -38,7 +38,7 @@ class History:
         self._aimed_at = cache(lambda branch: pulls.aimed_at(*self._scope, branch))
         names = {found.name for found in present}
         self._on_base = cache(lambda branch: sightings.on_base(*self._scope, branch, names, now - base.MAX_AGE))
-        self._red_since = cache(lambda branch: sightings.red_since(*self._scope, branch, names))
+        self._red_since = cache(lambda branch: sightings.red_since(*self._scope, branch))
 
     def past(self, sighting: Sighting, branch: str | None, own: Sequence[Sighting] = ()) -> Past:
         """`branch` is the base to compare with, and `own` are the failures of the sighting's pull request."""

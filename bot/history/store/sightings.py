@@ -169,14 +169,12 @@ def commonest(connection: sa.Connection, repository_id: int, column: str, since:
     return [value for value, _ in Counter(filter(None, connection.scalars(query))).most_common(MOST_VALUES)]
 
 
-def red_since(
-    connection: sa.Connection, repository_id: int, branch: str, names: Collection[str]
-) -> dict[Identity, datetime]:
+def red_since(connection: sa.Connection, repository_id: int, branch: str) -> dict[Identity, datetime]:
     """When each job that has failed there several times, with no pass since, first did."""
     job = failures.c.system, failures.c.workflow, failures.c.name
     query = sa.select(*job, sa.func.min(failures.c.ended)).group_by(*job).having(sa.func.count() > 1)
     is_there = (failures.c.repository_id == repository_id) & (failures.c.branch == branch)
-    rows = connection.execute(query.where(is_there, failures.c.name.in_(names), IS_UNRESOLVED))
+    rows = connection.execute(query.where(is_there, IS_UNRESOLVED))
     return {(system, workflow, name): since for system, workflow, name, since in rows}
 
 
