@@ -82,7 +82,7 @@ TABLE = (
 DESCRIPTIONS = {
     Ground.ADDED: ("config", "Something that this change added could not be reached or found"),
     Ground.EDITED_STEP: ("config", "A step that this change edited failed"),
-    Ground.CURED: ("ci-service", "A failure that reruns have cured"),
+    Ground.CURED: ("ci-service", "Intermittent failure"),
 }
 
 
