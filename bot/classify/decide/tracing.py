@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from bot.classify.decide import wording
 from bot.classify.decide.hosts import names_outside_host, without_own_end
-from bot.classify.decide.vetoes import IN_EXPECTATION, real_faults
+from bot.classify.decide.vetoes import IN_EXPECTATION, MAY_BE_OWN_BUG, real_faults
 from bot.classify.describe.failures import NEXT_TEST, Failures, name_of
 from bot.classify.describe.messages import is_thrown
 from bot.classify.scan import PLAIN_WEIGHT, Hit, Role, Scan, Step, StepLog, is_marked, within
@@ -79,10 +79,9 @@ class Story:
         return any(is_marked(role, without_own_end(words)) for words in self.lines.values())
 
     def _met(self, hit: Hit) -> bool:
-        """A failed check may pass on an error that it did not expect. What it compares is quoted, or called wanted."""
         objection = self.log.set_aside.get(hit)
-        is_passed_on = objection == IN_EXPECTATION and _is_unquoted(hit) and not is_marked("wanted", hit.words)
-        if not _is_mishap(hit) or (objection and not is_passed_on):
+        is_passed_on = objection == IN_EXPECTATION and _is_unexpected(hit)
+        if not (_is_mishap(hit) and (is_passed_on or objection in (None, MAY_BE_OWN_BUG))):
             return False
         is_title = not hit.pattern.occurs_in(hit.words.replace(self.name, "").encode())
         is_survived = any(recovery.line >= hit.line for recovery in self.hits(Role.RECOVERY))
@@ -99,12 +98,13 @@ class Story:
         """Return the line of the last error, if it reads like a fault. A runner may put the test's name before it."""
         said = {line: words.rpartition(f"{self.name} - ")[2] for line, words in self.lines.items()}
         line = max((line for line, words in said.items() if is_thrown(words)), default=0)
-        is_dismissed = any(hit.line == line and hit in self.log.set_aside for hit in self.hits(Role.FAULT))
-        if not line or is_dismissed or self.failed_by_itself:
+        faults = [hit for hit in self.hits(Role.FAULT) if hit.line == line]
+        if not line or any(hit in self.log.set_aside for hit in faults) or self.failed_by_itself:
             return 0
         _, network, runner, _ = wording.read(wording.terms(said[line]), wording.shipped()).kinds(wording.shipped())
+        is_throttled = any(hit.rule.category == "rate-limit" for hit in faults)
         is_own = any(is_marked(mark, said[line]) for mark in (Role.LOCAL, "refusal", "server-bug"))
-        return line if network + runner >= _READS_LIKE_FAULT and not is_own else 0
+        return line if (is_throttled or network + runner >= _READS_LIKE_FAULT) and not is_own else 0
 
 
 def of_log(failures: Failures) -> Trace:
@@ -186,6 +186,11 @@ def _is_mishap(hit: Hit) -> bool:
     return hit.role is Role.FAULT or hit.rule.category == "killed"
 
 
+def _is_unexpected(fault: Hit) -> bool:
+    """Whether a failed check passes on a fault that it did not look for. Many tests compare network errors."""
+    return not is_marked("wanted", fault.words) and (_is_unquoted(fault) or not fault.rule.is_remote)
+
+
 def _is_unquoted(fault: Hit) -> bool:
     return bool(fault.pattern.occurs_in(_QUOTATION.sub("''", fault.words).encode()))
 
@@ -209,7 +214,8 @@ def _is_own(fault: Hit, failure: Hit, story: dict[int, str]) -> bool:
     if fault.line < failure.line:
         return bool(story and (NEXT_TEST.match(story[min(story)]) or is_thrown(fault.words)))
     between = [words for number, words in story.items() if failure.line < number < fault.line]
-    if any(map(NEXT_TEST.match, between)) or (failure.role is Role.LISTED and fault.text.endswith(":")):
+    is_title = failure.role is Role.LISTED and fault.text.endswith(":") and not any(": " in words for words in between)
+    if is_title or any(map(NEXT_TEST.match, between)):
         return False
     is_raw_output = failure.rule.story == "output" or any(map(_CAPTURED.match, between))
-    return is_raw_output or fault.text[0].isspace() or is_thrown(fault.words)
+    return is_raw_output or fault.text[0].isspace() or is_thrown(fault.words) or is_marked(Role.ASSERTION, fault.words)

@@ -7,6 +7,7 @@ from bot.classify.decide.hosts import names_outside_host, without_own_end
 from bot.classify.scan import CERTAIN_WEIGHT, FAR, PLAIN_WEIGHT, SERVICE_FAULTS, Hit, Role, StepLog, is_marked, within
 
 IN_EXPECTATION = "part of a test's expectation"
+MAY_BE_OWN_BUG = "a 500 that may be the project's own"
 _SAME_MESSAGE, _NEIGHBOURS = 15, 4  # lines
 _UNREAL = {Role.QUOTE: "quoted", Role.STAGED: "staged by a test", Role.ASSERTION: IN_EXPECTATION}
 _LABEL = re.compile(r"\[(?!ERROR|FATAL|WARN|INFO|error|warn|info)([\w -]+)\] ")
@@ -30,6 +31,8 @@ def real_faults(log: StepLog) -> list[Hit]:
             return
         if _is_own_service(log, fault):
             yield "one of the job's own services"
+        if _may_be_own_bug(log, fault):
+            yield MAY_BE_OWN_BUG
         if log.went_on_after(fault.line):
             yield "the step went on"
         if _is_other_branch(log, fault, branch_start):
@@ -53,14 +56,15 @@ def _is_own_service(log: StepLog, fault: Hit) -> bool:
     is_weighty = fault.rule.weight > PLAIN_WEIGHT
     neighbours = [hit.words for hit in within(log.having(Role.FAULT), fault.line - reach, fault.line + reach)]
     neighbours += [] if is_weighty else log.words(fault.line - reach, fault.line + reach).values()
-    if any(is_marked(Role.LOCAL, without_own_end(words)) for words in neighbours):
-        return True
-    # A program answers 500 when it has a bug, so that is a fault only where something shows an outside server.
-    if is_weighty or not is_marked("server-bug", fault.words):
+    return any(is_marked(Role.LOCAL, without_own_end(words)) for words in neighbours)
+
+
+def _may_be_own_bug(log: StepLog, fault: Hit) -> bool:
+    """A program answers 500 when it has a bug, and a project may deploy its own under any name."""
+    if fault.rule.weight > PLAIN_WEIGHT or not is_marked("server-bug", fault.words):
         return False
-    first, last = fault.line - _SAME_MESSAGE, fault.line + _SAME_MESSAGE
-    nearby = [text for _, text in log.scan.transcript.lines(max(first, log.step.first), min(last, log.step.last))]
-    return not (names_outside_host(nearby) or any(is_marked("transfer", text) for text in nearby))
+    first, last = max(fault.line - _SAME_MESSAGE, log.step.first), min(fault.line + _SAME_MESSAGE, log.step.last)
+    return not any(is_marked("transfer", text) for _, text in log.scan.transcript.lines(first, last))
 
 
 def _last_output_start(log: StepLog) -> int:

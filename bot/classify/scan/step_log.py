@@ -24,7 +24,10 @@ _FILLER = re.compile(
     STACK_FRAME.pattern
     + r"|\[Pipeline\] |\W*$|(?:\[(?:ERROR|INFO)\]|npm ERR!)\W*$|\S+ .{0,80}\.{3} ?(?:SKIPPED|SUCCESS)"
 )
-_HOSTED_FOLDER = re.compile(rb"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\")
+_HOSTED = re.compile(
+    rb"/(?:home|Users)/runner/(?:work|\.)|/home/vsts/|D:\\a\\|/opt/hostedtoolcache/"
+    rb"|Hosted Compute Agent|the hosted runner"
+)
 _LINE = attrgetter("line")
 
 
@@ -88,9 +91,9 @@ class StepLog:
 
     @cached_property
     def _is_hosted(self) -> bool:
-        """A runner of one's own has a name, and hosted ones have their usual folders."""
-        named = any(_HOSTED_FOLDER.search(hit.text.encode()) for hit in self.scan.having(Role.WORKSPACE))
-        return not self.scan.having(Role.HOST) and (named or any(self.scan.transcript.search(_HOSTED_FOLDER)))
+        """A runner of one's own has a name, and hosted ones have their usual folders and greetings."""
+        named = any(_HOSTED.search(hit.text.encode()) for hit in self.scan.having(Role.WORKSPACE))
+        return not self.scan.having(Role.HOST) and (named or any(self.scan.transcript.search(_HOSTED)))
 
     @cached_property
     def tail(self) -> list[Row]:
