@@ -22,7 +22,3 @@ async def own_comments(services: Services, api: RepositoryAPI, number: int, mark
     """By marker and author, since anyone can copy a marker."""
     author, marked = services.author, [each for each in await api.comments(number) if each.body.startswith(marker)]
     return [each for each in marked if each.app_id == author.id or each.author == await author.login()]
-
-
-async def find_own_comment(services: Services, api: RepositoryAPI, number: int, marker: str) -> int | None:
-    return next((each.id for each in await own_comments(services, api, number, marker)), None)

@@ -53,9 +53,8 @@ def _outdated(connection: Connection, repository_id: int, history: History, show
     heads = pulls.at_heads(connection, repository_id, {sighting.sha for sighting in shown})
     wake = set()
     for sighting in shown:
-        for pull in heads.get(sighting.sha) or [
-            pulls.get(connection, (repository_id, sighting.pull or 0))
-        ]:  # or queued
+        # A commit in the merge queue is no pull request's head.
+        for pull in heads.get(sighting.sha) or [pulls.get(connection, (repository_id, sighting.pull or 0))]:
             # Of two pull requests that share a job, only the first one's answers are stored.
             if pull.number not in wake and (pull.number != sighting.pull or _has_changed(history, sighting, pull.base)):
                 wake.add(pull.number)

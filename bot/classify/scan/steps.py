@@ -35,7 +35,6 @@ class Step:
     script_last: int = 0  # up to this line the service echoes the step's script and settings
     is_housekeeping: bool = False
     passed_before: int = 0  # how many working steps passed between the previous failed step and this one
-    is_closed: bool = False  # a marker says that it failed
 
     @property
     def is_branch(self) -> bool:
@@ -134,7 +133,7 @@ class _Walk:
         elif hit.role is Role.STEP_FAILED:
             self._fail(hit)
         elif hit.role is Role.CLEAN_UP:
-            self.before_clean_up = self.before_clean_up or replace(step, last=hit.line - 1, is_closed=True)
+            self.before_clean_up = self.before_clean_up or replace(step, last=hit.line - 1)
             self._begin(Step(hit.line, 0, is_housekeeping=True))
         elif hit.role is Role.STEP_PASSED:
             if hit.groups.get("conclusion") == "success":  # so whatever failed in it was tolerated
@@ -165,7 +164,7 @@ class _Walk:
             self.failed.append(self.before_clean_up)
         if self.current.last:
             self._passed = self.failed.pop().passed_before
-        step = replace(self.current, last=hit.line, passed_before=self._passed, is_closed=True)
+        step = replace(self.current, last=hit.line, passed_before=self._passed)
         if hit.text.startswith(_BRANCH):
             step = replace(step, name=hit.text)
         elif name := hit.groups.get("name") or self._long_command(hit):

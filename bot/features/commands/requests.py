@@ -8,7 +8,7 @@ from bot.features.commands.parsing import USAGES, Access, Verb
 from bot.features.commands.policy import Request, RequestState, admit
 from bot.features.merge_check.policy import Override
 from bot.features.retest import queries as retests
-from bot.features.writes import best_effort, find_own_comment
+from bot.features.writes import best_effort, own_comments
 from bot.model import Pull
 from bot.services import Services
 from bot.store import pulls
@@ -125,7 +125,7 @@ class Requests:
     async def _reply(self, request: Request, text: str) -> None:
         """Anyone may ask for help, so a pull request gets it once."""
         marker = f"<!-- ci-triage reply to {request.verb if request.verb is Verb.HELP else request.id} -->"
-        if not await find_own_comment(self._services, self._api, self._pull.number, marker):
+        if not await own_comments(self._services, self._api, self._pull.number, marker):
             await self._api.create_comment(self._pull.number, f"{marker}\n\n{text}")
 
     async def _is_live_label(self, request: Request) -> bool:

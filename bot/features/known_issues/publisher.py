@@ -10,7 +10,7 @@ from bot.features.known_issues import queries as known_issues
 from bot.features.known_issues.blocks import parse_blocks
 from bot.features.known_issues.policy import QUIET, KnownIssue
 from bot.features.known_issues.wording import HITS_MARKER, ISSUE_MARKER, QUIET_COMMENT, hits_comment
-from bot.features.writes import best_effort, find_own_comment
+from bot.features.writes import best_effort, own_comments
 from bot.github.errors import Rejected
 from bot.github.payloads import Issue
 from bot.github.repository import RepositoryAPI
@@ -148,7 +148,9 @@ async def _keep_comment(services: Services, api: RepositoryAPI, record: known_is
     is_recent = record.comment_written and now - record.comment_written < EDIT_INTERVAL
     if text == record.comment_text or (is_sound and is_recent and len(hits) > PROMPT_HITS):
         return
-    comment_id = record.comment_id or await find_own_comment(services, api, record.number, HITS_MARKER)
+    comment_id = record.comment_id or next(
+        (comment.id for comment in await own_comments(services, api, record.number, HITS_MARKER)), None
+    )
     if not (comment_id and await api.edit_comment(comment_id, text)):
         await services.database.run(known_issues.update_issue, *place, comment_id=None)
         comment_id = await api.create_comment(record.number, text)

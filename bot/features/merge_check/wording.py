@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bot.features.merge_check.policy import BLOCKING, EXCUSED, JobStatus, MergeVerdict, why_not_excused
 from bot.judge import Result
-from bot.model import Sentence, State
+from bot.model import State
 from bot.text import count, inert, joined, written
 
 MAX_ROW_BYTES = 50_000  # of all rows. GitHub's limit for the summary is 65,535
@@ -100,9 +100,8 @@ def _bullets(rows: list[str]) -> str:
 def _row(result: Result, status: JobStatus) -> str:
     job, issue = result.job, result.known_issue
     why = why_not_excused(result) if status is JobStatus.UNPROVEN else None
-    reason = REASONS[status].format(why=_sentence(why or ()), issue=f"[{issue.text}]({issue.url})" if issue else "")
+    reason = REASONS[status].format(
+        why=written(why or (), lambda name: inert.code(name.text)),
+        issue=f"[{issue.text}]({issue.url})" if issue else "",
+    )
     return f"{inert.link(inert.code(job.sharded_name), job.url)} {reason}."
-
-
-def _sentence(parts: Sentence) -> str:
-    return written(parts, lambda name: inert.code(name.text))
