@@ -16,7 +16,7 @@ from bot.features.writes import best_effort
 
 async def claim_reruns(step: Reconciliation) -> None:
     """Notes as made, and so leaves out, each rerun that another run has sent or that could start a loop."""
-    database, place, checked = step.services.database, (step.key[0], step.pull.sha), set[Order]()
+    database, place, checked = step.services.database, (step.key[0], step.decision.pull.sha), set[Order]()
     # Leaving one out can bring another into the plan.
     while order := next((each for each in step.decision.plan.orders if each not in checked), None):
         checked.add(order)
@@ -57,5 +57,5 @@ async def _take(step: Reconciliation, request: Request) -> bool:
     with best_effort("claim of a request"):
         if request.comment_id:
             return await step.api.react(request.comment_id, SENT_REACTION)
-        return await step.api.remove_label(step.pull.number, request.label or "")
+        return await step.api.remove_label(step.decision.pull.number, request.label or "")
     return False

@@ -85,14 +85,14 @@ async def triage(services: Services, api: WorkflowAPI, number: int, *, only_news
         if step is None:
             return None
         removed = await services.database.run(diagnoses.removed, step.key)
-    if step.record.may_have_comment and not (step.record.comment_digest or step.pull.is_locked):
+    if step.record.may_have_comment and not (step.record.comment_digest or step.decision.pull.is_locked):
         if step.deadlines:
             raise RateLimited((max(step.deadlines) - datetime.now(UTC)).total_seconds())
         raise ActionError(NOT_PERMITTED)
     if any("not accessible by integration" in (rerun.reason or "") for rerun in step.decision.reruns):
         raise ActionError(NOT_PERMITTED)
     text = clean_comment(render_comment(step.decision.report), removed).removeprefix(MARKER)
-    return f"## [Pull request {number}]({step.pull.url})\n{text}"
+    return f"## [Pull request {number}]({step.decision.pull.url})\n{text}"
 
 
 async def _converge(services: Services, api: WorkflowAPI, snapshot: Snapshot) -> Reconciliation | None:
@@ -195,7 +195,7 @@ class _Pass:
         is_due = bool(decision.plan.orders or decision.retry_at or is_unsent)
         heard = [each for each in step.requests.retests if each.comment_id and each.state is not RequestState.DENIED]
         return Footer(
-            sha=step.pull.sha,
+            sha=step.decision.pull.sha,
             fingerprint="" if is_due else self._snapshot.fingerprint,
             is_finished=decision.report.is_final and not (is_due or step.requests.any_open),
             last_answer=heard[-1].state if heard else "",

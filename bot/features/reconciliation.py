@@ -143,7 +143,6 @@ class Reconciliation:
     """What the publishers work from. One that changes the facts, as a rerun does, replaces the decision."""
 
     services: Services
-    pull: Pull
     record: PullRecord
     requests: Requests
     decision: PullDecision
@@ -158,7 +157,7 @@ class Reconciliation:
 
     @property
     def key(self) -> PullKey:
-        return self.api.repository.id, self.pull.number
+        return self.api.repository.id, self.decision.pull.number
 
     async def update(self, **changes: Any) -> None:
         await self.services.database.run(pulls.update, self.key, **changes)

@@ -36,7 +36,7 @@ async def announce_and_send_reruns(step: Reconciliation) -> None:
 async def note_judgements(step: Reconciliation) -> None:
     """Keep what the comment says, so that the pull request is woken when the history has something else to say."""
     services, key, decision, queue = step.services, step.key, step.decision, step.decision.queue
-    commits = {step.pull.sha: decision.head} | ({queue.sha: queue.results} if queue else {})
+    commits = {decision.pull.sha: decision.head} | ({queue.sha: queue.results} if queue else {})
     held = {job.id for job in decision.plan.restrained.get(Restraint.HELD, ()) if job.run_finished}
     awaited = sorted(list(identity(result.job)[1:]) for result in decision.results if result.evidence.past.awaits_pass)
 

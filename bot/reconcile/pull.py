@@ -61,7 +61,7 @@ async def read_and_judge(
         override=requests.override,
         removed=await database.run(diagnoses.removed, key),
     )
-    return Reconciliation(services, pull, record, requests, await judged(services, decision, guidance), is_followed)
+    return Reconciliation(services, record, requests, await judged(services, decision, guidance), is_followed)
 
 
 async def publish(step: Reconciliation) -> Followup:
@@ -79,7 +79,7 @@ def _track(connection: Connection, repository_id: int, pull: Pull) -> tuple[Pull
 async def _conclude(step: Reconciliation) -> Followup:
     """A closed pull request is followed only until its comment has said how CI ended."""
     decision = step.decision
-    if step.pull.is_open:
+    if decision.pull.is_open:
         is_unsettled = any(result.job.state in (State.RUNNING, State.FAILED) for result in decision.results)
         has_check = bool(decision.commit.config.checked_jobs)  # which any job that starts may have to hold up
         is_tracked = step.record.may_have_comment or step.requests.any_open or is_unsettled or has_check

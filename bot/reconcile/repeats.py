@@ -23,7 +23,7 @@ REPEATABLE = (Section.CODE, Section.UNKNOWN, Section.INFRASTRUCTURE)
 
 async def note_causes(step: Reconciliation) -> None:
     shown = [cause.diagnosis for cause in step.decision.report.causes if cause.section in REPEATABLE]
-    causes = sorted({_cause(step.pull.sha, diagnosis) for diagnosis in shown if diagnosis.signature}) or None
+    causes = sorted({_cause(step.decision.pull.sha, diagnosis) for diagnosis in shown if diagnosis.signature}) or None
     if causes != step.record.comment_causes:
         await step.update(comment_causes=causes)
 

@@ -86,7 +86,7 @@ async def _known(step: Reconciliation, request: Request, name: str) -> None:
         raise Refusal(TOO_GENERIC)
     if len(blocks) > MAX_BLOCKS:
         raise Refusal(f"that job has more than {MAX_BLOCKS} failures. Write the issue yourself, with a glob")
-    body = issue_body(result, blocks, request.actor, step.pull.number)
+    body = issue_body(result, blocks, request.actor, step.decision.pull.number)
     try:
         parse_blocks(body)
         issue = await api.create_issue(issue_title(shown), body, [KNOWN_ISSUE_LABEL])
@@ -112,7 +112,7 @@ async def _verdict(step: Reconciliation, request: Request, argument: str) -> Non
         if word == RESET:
             known_issues.drop_correction(connection, repository_id, cause)
         else:
-            correction = Correction(cause, VERDICTS[word], request.actor, step.pull.number)
+            correction = Correction(cause, VERDICTS[word], request.actor, step.decision.pull.number)
             known_issues.save_correction(connection, repository_id, correction)
         wake_failing_pulls(step.services, connection, repository_id)
 

@@ -70,7 +70,7 @@ async def _write(step: Reconciliation, body: str, essence: str, *, may_create: b
         await step.update(comment_id=None, comment_essence=None)
         return
     if comment_id is None:
-        comment_id = await step.api.create_comment(step.pull.number, body)
+        comment_id = await step.api.create_comment(step.decision.pull.number, body)
     await step.update(comment_id=comment_id, comment_digest=digest(body), comment_written=datetime.now(UTC))
     COMMENT_WRITES.inc()
     log.info("comment written", comment=comment_id)
@@ -79,7 +79,7 @@ async def _write(step: Reconciliation, body: str, essence: str, *, may_create: b
 async def _adopt(step: Reconciliation, body: str) -> int | None:
     """Find the comment by marker and author, as after a reply that was lost, and bring it up to date."""
     api = step.api
-    own = await own_comments(step.services, api, step.pull.number, MARKER)
+    own = await own_comments(step.services, api, step.decision.pull.number, MARKER)
     for extra in own[1:]:
         await api.delete_comment(extra.id)
     if own and (own[0].body == body or await api.edit_comment(own[0].id, body)):

@@ -23,6 +23,7 @@ from bot.text import clean_diagnosis, without_removed
 
 UNEXPLAINED = Diagnosis(Verdict.UNKNOWN, "other", "Failed")
 QUEUE_NOTE: Sentence = ("In the merge queue, which tests this change together with the base and those ahead of it.",)
+GROUNDS = list(Ground)  # in the order of the table
 
 
 class Section(StrEnum):
@@ -194,7 +195,7 @@ def _groups(section: Section, alike: list[Result]) -> list[list[Result]]:
 
 def _cause(section: Section, group: list[Result], names: JobNames) -> Cause:
     first, jobs = group[0], tuple(result.job for result in group)
-    judgement = min((result.judgement for result in group), key=lambda judgement: list(Ground).index(judgement.ground))
+    judgement = min((result.judgement for result in group), key=lambda judgement: GROUNDS.index(judgement.ground))
     quotable = [result.reading for result in group if result.job.quotable]
     diagnosis, notes = as_judged(first.reading, judgement), _notes(judgement, group)
     if quotable:

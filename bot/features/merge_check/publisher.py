@@ -64,7 +64,7 @@ async def write_merge_check(step: Reconciliation) -> None:
 
 
 def _checked_commits(step: Reconciliation) -> list[CheckedCommit]:
-    decision, pull = step.decision, step.pull
+    decision, pull = step.decision, step.decision.pull
     if not (decision.commit.config.checked_jobs and pull.is_open) or step.workflow:  # the Action keeps no check
         return []
     due = {job.id for job in decision.plan.upcoming} | decision.as_if_sent.situation.rerunning
@@ -141,7 +141,7 @@ async def _publish(step: Reconciliation, commit: CheckedCommit, verdict: MergeVe
 
 
 async def _write(step: Reconciliation, sha: str, content: CheckContent, *, is_overridden: bool) -> None:
-    database, place, number = step.services.database, (step.api.repository.id, sha), step.pull.number
+    database, place, number = step.services.database, (step.api.repository.id, sha), step.decision.pull.number
     digest = sha256(repr(content).encode()).hexdigest()
     before = await _records(step, sha)
     if before[number].check_id and before[number].digest == digest:
@@ -175,7 +175,9 @@ async def _send(
 
 
 async def _records(step: Reconciliation, sha: str) -> dict[int, merge_checks.CheckRecord]:
-    return await step.services.database.run(merge_checks.on_commit, step.api.repository.id, sha, step.pull.number)
+    return await step.services.database.run(
+        merge_checks.on_commit, step.api.repository.id, sha, step.decision.pull.number
+    )
 
 
 def _is_uncertain(record: merge_checks.CheckRecord) -> bool:

@@ -30,7 +30,7 @@ async def send_reruns(step: Reconciliation) -> None:
     if not orders:
         return
     # Rerunning a commit that is no longer the head could cancel the new head's run.
-    present = await commit.api.pull(step.pull.number)
+    present = await commit.api.pull(step.decision.pull.number)
     if not (present.is_open and present.sha == commit.sha):
         return
     place = commit.api.repository.id, commit.sha
